@@ -1,0 +1,1 @@
+"""Neural architecture search for real-time semantic segmentation."""

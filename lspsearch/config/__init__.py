@@ -1,0 +1,1 @@
+"""YAML that remembers where each value came from, and the typed settings read from it."""

@@ -1,0 +1,19 @@
+"""The errors that are shown to users."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake that the user can mend. The command line prints it and exits with status 2."""
+
+
+class TrialFailure(Exception):
+    """One network could not be trained or timed. The study records the cause and goes on."""
+
+
+def offer(given: object, valid: Iterable[object]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, then all of them."""
+    names = [str(name) for name in valid]
+    close = difflib.get_close_matches(str(given).lower(), names, n=1)
+    return (f"Did you mean '{close[0]}'? " if close else "") + f"Valid choices: {', '.join(names) or 'none'}."

@@ -1,0 +1,50 @@
+"""The heads. Each takes its feature maps, finest first, and returns logits at the finest one's resolution."""
+
+import torch
+from torch import Tensor, nn
+
+from lspsearch.networks.layers import conv, normed_relu, resize
+from lspsearch.space.blocks import AnyHead, MultiScaleHead, UpHead
+
+
+def head(settings: AnyHead, in_widths: list[int], classes: int) -> nn.Module:
+    if isinstance(settings, UpHead):
+        return _UpHead(settings, in_widths, classes)
+    return _MultiScaleHead(settings, in_widths[0], classes)
+
+
+class _UpHead(nn.Module):
+    def __init__(self, head: UpHead, in_widths: list[int], classes: int) -> None:
+        super().__init__()
+        deep, skip = head.deep_width or 2 * head.width, head.skip_width or max(1, head.width // 8)
+        self.fine = normed_relu(conv(in_widths[0], skip))
+        self.middle = normed_relu(conv(in_widths[1], deep))
+        self.coarse = normed_relu(conv(in_widths[2], deep))
+        self.mix_middle = normed_relu(conv(deep, head.width, head.kernel))
+        self.mix_fine = normed_relu(conv(head.width + skip, head.width, head.kernel))
+        self.classifier = conv(head.width, classes, bias=True)
+
+    def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
+        x = self.mix_middle(self.middle(middle) + resize(self.coarse(coarse), middle.shape[-2:]))
+        x = self.mix_fine(torch.cat([resize(x, fine.shape[-2:]), self.fine(fine)], 1))
+        return self.classifier(x)
+
+
+class _MultiScaleHead(nn.Module):
+    def __init__(self, head: MultiScaleHead, in_width: int, classes: int) -> None:
+        super().__init__()
+        pooled = max(1, head.width // 4)
+        self.reduce = normed_relu(conv(in_width, head.width))
+        self.dilated = nn.ModuleList(normed_relu(conv(head.width, head.width, 3, dilation=r)) for r in head.rates)
+        # No BatchNorm after pooling: a 1x1 map gives it too few values in a small batch.
+        self.pooled = nn.ModuleList(
+            nn.Sequential(nn.AdaptiveAvgPool2d(bins), conv(head.width, pooled, bias=True), nn.ReLU(inplace=True))
+            for bins in head.pools
+        )
+        self.fuse = normed_relu(conv(head.width * (1 + len(head.rates)) + pooled * len(head.pools), head.width))
+        self.classifier = conv(head.width, classes, bias=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.reduce(x)
+        scales = [x, *(branch(x) for branch in self.dilated), *(resize(b(x), x.shape[-2:]) for b in self.pooled)]
+        return self.classifier(self.fuse(torch.cat(scales, 1)))

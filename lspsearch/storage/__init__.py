@@ -1,0 +1,1 @@
+"""The database: Optuna's study beside our tables of measurements."""

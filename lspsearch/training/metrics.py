@@ -1,0 +1,27 @@
+"""Scores from one confusion matrix. Imports no torch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Scores(NamedTuple):
+    """All from 0 to 100. A class that the labels do not contain has None, and no part in the mean."""
+
+    miou: float
+    pixel_accuracy: float
+    class_iou: list[float | None]
+
+
+def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    """Rows are the truth. Pixels whose truth is no class are left out."""
+    cells = truth.ravel().astype(np.intp) * classes + predicted.ravel()
+    return np.bincount(cells, minlength=classes**2)[: classes**2].reshape(classes, classes)
+
+
+def scores(matrix: np.ndarray) -> Scores:
+    hits, labelled, predicted = matrix.diagonal(), matrix.sum(1), matrix.sum(0)
+    present = labelled > 0
+    iou = 100 * hits / np.maximum(labelled + predicted - hits, 1)
+    class_iou = [float(value) if there else None for value, there in zip(iou, present, strict=True)]
+    return Scores(float(iou[present].mean()), float(100 * hits.sum() / labelled.sum()), class_iou)

@@ -1,0 +1,1 @@
+"""Ready studies. This file lets the folder ship in the wheel as lspsearch.studies."""
