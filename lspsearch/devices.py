@@ -1,21 +1,24 @@
 """Torch devices and precisions."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
 
 from lspsearch import machine
+from lspsearch.config.node import Node
+from lspsearch.errors import TrialFailure
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def choose(device: str) -> str:
-    """Turns 'auto' into a device, and raises ValueError for one that is not there."""
+def choose(device: str, node: Node) -> str:
+    """Turns 'auto' into a device. One that is not there is blamed on the node."""
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cuda" and not torch.cuda.is_available():
-        raise ValueError(f"torch {torch.__version__} finds no CUDA device here. Valid choices: auto, cpu.")
+        raise node.error(f"torch {torch.__version__} finds no CUDA device here. Valid choices: auto, cpu.")
     return device
 
 
@@ -36,3 +39,25 @@ def autocast(device: str, precision: str) -> AbstractContextManager[Any]:
 def synchronize(device: str) -> None:
     if device == "cuda":
         torch.cuda.synchronize()
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def memory_failures(activity: str) -> Iterator[None]:
+    """Turns running out of memory, which torch reports in several ways, into a TrialFailure."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        signs = ("allocate memory", "not enough memory", "out of memory", "bad_alloc", "could not create a primitive")
+        if not isinstance(error, MemoryError) and not any(sign in str(error) for sign in signs):
+            raise
+        raise TrialFailure(f"out of memory while {activity}") from None

@@ -1,6 +1,7 @@
 """Finds and reads YAML files, and applies --set to them."""
 
 import io
+import re
 from collections.abc import Callable, Iterable
 from importlib import resources
 from pathlib import Path
@@ -51,16 +52,18 @@ def read(path: Path) -> Node:
 
 def override(root: Node, assignments: Iterable[str], prefix: str = "") -> Node:
     """Applies KEY.PATH=VALUE assignments. Values are YAML, and list items are numbered from 0."""
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        key = key.strip()
-        if not equals or not all(key.split(".")) or key.count(".") > MAX_DEPTH:
-            raise UserError("--set takes KEY.PATH=VALUE, such as training.steps=100")
-        value = _Reader(lambda _: "--set", Path()).read(text.encode(errors="surrogateescape"), key)
-        if text.strip() and not text.lstrip().startswith(("[", "{", "'", '"')) and not _is_literal(value):
-            value = value.holding(text.strip())  # a path may hold ' #' or ': ', which YAML would act on
+    for key, value in map(parse_assignment, assignments):
         root = _assign(root, key.removeprefix(prefix).split("."), value)
     return root
+
+
+def parse_assignment(assignment: str) -> tuple[str, Node]:
+    key, equals, text = (part.strip() for part in assignment.partition("="))
+    if not equals or not re.fullmatch(r"[\w@-]+(\.[\w@-]+){0,20}", key):
+        raise UserError("--set takes KEY.PATH=VALUE, such as training.steps=100")
+    if not re.fullmatch(r"""[\[{'"].*|[-+.\w~]*""", text, re.DOTALL):
+        return key, Node(text, "--set", key, Path())  # a path may hold ' #' or ': ', which YAML would act on
+    return key, _Reader(lambda _: "--set", Path()).read(text.encode(errors="surrogateescape"), key)
 
 
 def dump(data: object) -> str:
@@ -70,10 +73,6 @@ def dump(data: object) -> str:
     text = io.StringIO()
     yaml.dump(data, text)
     return text.getvalue()
-
-
-def _is_literal(node: Node) -> bool:
-    return node.value is None or isinstance(node.value, int | float)
 
 
 def _assign(node: Node, path: list[str], value: Node) -> Node:

@@ -56,9 +56,8 @@ class Node:
         """The node at a path. Where there is none, an empty one placed at its nearest parent."""
         node = self
         for step in path:
-            if isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
-                node = node.value[step]
-            elif isinstance(node.value, dict) and step in node.value:
+            steps = range(len(node.value)) if isinstance(node.value, list) else node.value
+            if isinstance(steps, range | dict) and step in steps:
                 node = node.value[step]
             else:
                 node = replace(node, value=None, key=join_key(node.key, step))

@@ -46,6 +46,8 @@ class Size(NamedTuple):
 
 
 def parse_size(value: object) -> Size:
+    if isinstance(value, Size):
+        return value
     match = re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", str(value))
     if not match:
         raise ValueError(f"must be HEIGHTxWIDTH, such as 180x240, not {value!r}")

@@ -27,7 +27,9 @@ def training_batches(
             order += rng.permutation(len(images)).tolist()
         chosen, order = order[:batch], order[batch:]
         tops, lefts = (rng.integers(0, full - cut + 1, batch) for full, cut in zip(cache.size, crop, strict=True))
-        windows = [np.s_[i, y : y + crop.height, x : x + crop.width] for i, y, x in zip(chosen, tops, lefts, strict=True)]
+        windows = [
+            np.s_[i, y : y + crop.height, x : x + crop.width] for i, y, x in zip(chosen, tops, lefts, strict=True)
+        ]
         x, y = (torch.from_numpy(np.stack([array[w] for w in windows])).to(device) for array in (images, labels))
         # Half of each batch is mirrored. The order is random, so any half will do; an odd one out is drawn by lot.
         half = (batch + int(rng.integers(2))) // 2

@@ -54,7 +54,7 @@ def prepare(source: Source, size: Size) -> Cache:
     return Cache(folder, size, source.classes, pixels, [Size(*pair) for pair in index["val"]["sizes"]])
 
 
-def _write(source: Source, split: str, size: Size, folder: Path) -> dict[str, list[object]]:
+def _write(source: Source, split: str, size: Size, folder: Path) -> dict[str, object]:
     pairs = source.train if split == "train" else source.val
     table = np.full(256, -1, np.int16)
     table[list(source.labels)] = list(source.labels.values())

@@ -60,7 +60,9 @@ def _lsp(block: Lsp, in_width: int) -> nn.Module:
 def _ddm(block: Ddm, in_width: int) -> nn.Module:
     hidden = max(1, round(in_width * block.expansion))
     depthwise = conv(hidden, hidden, block.kernel, stride=block.stride, dilation=block.dilation, groups=hidden)
-    body = _named(expand=Normed(conv(in_width, hidden), nn.PReLU(hidden)), depthwise=Normed(depthwise, nn.PReLU(hidden)))
+    body = _named(
+        expand=Normed(conv(in_width, hidden), nn.PReLU(hidden)), depthwise=Normed(depthwise, nn.PReLU(hidden))
+    )
     project = Normed(conv(hidden, block.width))
     if block.stride == 1 and block.width == in_width:
         return Residual(body, project, nn.Identity(), nn.Identity())

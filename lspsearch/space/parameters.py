@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 from pydantic import TypeAdapter
 
@@ -24,6 +25,11 @@ class Parameter:
     options: dict[Label, Node]
     default: Label
     per_block: bool = False
+
+    @cached_property
+    def ordered(self) -> list[Label]:
+        """The values from low to high, however they were listed."""
+        return sorted(self.options, key=lambda v: (1, len(v), v) if isinstance(v, str) else (0, v, ""))
 
 
 def reference(node: Node) -> str | None:

@@ -69,7 +69,9 @@ class Resolver:
         stem = stem_node.parse(Stem)
         self._advance(stem.windows(), stem_node)
         self.width, self.width_node = stem.width, stem_node.at("width")
-        stages = [self._stage(n, self._value(node)) for n, node in enumerate(self._value(given["stages"]).sequence(), 1)]
+        stages = [
+            self._stage(n, self._value(node)) for n, node in enumerate(self._value(given["stages"]).sequence(), 1)
+        ]
         architecture = Architecture(
             stem=stem,
             stages=tuple(stage for stage in stages if stage.blocks),

@@ -46,10 +46,7 @@ class Space:
 
     def as_data(self) -> dict[str, Any]:
         """What decides the set of networks, apart from how it was spelled."""
-        parameters = {
-            name: {"values": sorted(p.options, key=str), "per_block": p.per_block}
-            for name, p in self.parameters.items()
-        }
+        parameters = {name: {"values": p.ordered, "per_block": p.per_block} for name, p in self.parameters.items()}
         return {"parameters": parameters, "network": self.root.at("network").plain()}
 
     @cached_property
@@ -91,9 +88,9 @@ class Space:
     def check_crop(self, crop: Size) -> None:
         """Refuses the space if any of its networks has taps that only padding would reach at this crop."""
         draws = [draw for draw in self.survey if draw]
-        for end in (min, max):  # the farthest reach is at a corner, which a sample may miss
+        for end in (0, -1):  # the farthest reach is at a corner, which a sample may miss
             with suppress(Overrun):
-                draws.append(self.draw({name: end(p.options, key=_order) for name, p in self.dimensions.items()}))
+                draws.append(self.draw({name: p.ordered[end] for name, p in self.dimensions.items()}))
         check_reach(max((draw.reach for draw in draws), key=lambda reach: reach.crop), crop)
 
     def _names_by_block(self, stage: Node) -> Iterator[tuple[int, set[str]]]:
@@ -120,28 +117,24 @@ def combination(dimensions: Mapping[str, Parameter], index: int) -> Values:
     values = {}
     for name, parameter in dimensions.items():
         index, option = divmod(index, len(parameter.options))
-        values[name] = list(parameter.options)[option]
+        values[name] = parameter.ordered[option]
     return values
 
 
-def check_reach(reach: Reach, crop: Size) -> None:
+def check_reach(reach: Reach, crop: Size, where: str = "") -> None:
     if reach.crop > min(crop):
         window = reach.window
         what = f"kernel {window.kernel}" + (f" with dilation {window.dilation}" if window.dilation > 1 else "")
         needed = Size(*(max(side, reach.crop) for side in crop))
         raise reach.node.error(
-            f"{what} has taps that reach only padding: at the training crop of {crop}, its feature map is "
+            f"{what}{where} has taps that reach only padding: at the training crop of {crop}, its feature map is "
             f"{crop.at_stride(reach.stride)} (1/{reach.stride}). It needs a crop of at least {needed}. "
-            "Raise data.size and training.crop, or use a smaller value, as the shipped '-small' networks do."
+            "Raise data.size and training.crop, or use a smaller value, as the shipped '-small' spaces and '-cpu' presets do."
         )
 
 
 def _references(node: Node) -> set[str]:
     return {name for leaf in node.leaves() if (name := reference(leaf))}
-
-
-def _order(value: Label) -> tuple[int, float]:
-    return (len(value), 0) if isinstance(value, str) else (0, value)
 
 
 def _spread(dimensions: Mapping[str, Parameter]) -> Iterator[Values]:
@@ -151,7 +144,7 @@ def _spread(dimensions: Mapping[str, Parameter]) -> Iterator[Values]:
         return
     rng = random.Random(0)
     columns = {
-        name: rng.sample((list(parameter.options) * SURVEY_DRAWS)[:SURVEY_DRAWS], SURVEY_DRAWS)
+        name: rng.sample((parameter.ordered * SURVEY_DRAWS)[:SURVEY_DRAWS], SURVEY_DRAWS)
         for name, parameter in dimensions.items()
     }
     for row in range(SURVEY_DRAWS):

@@ -1,0 +1,19 @@
+"""Pareto fronts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def on_front(points: Sequence[Mapping[str, Any]], objectives: Sequence[str]) -> list[bool]:
+    """Which points no other is as good as in every objective and better in one. Only mIoU is better when higher."""
+    signs = [-1 if objective == "miou" else 1 for objective in objectives]
+    costs = np.array([[point[o] for o in objectives] for point in points], float).reshape(-1, len(signs)) * signs
+    front: list[int] = []
+    # In lexical order, only an earlier point can dominate a later one.
+    for index in np.lexsort(costs.T):
+        kept = costs[front]
+        if not ((kept <= costs[index]).all(1) & (kept < costs[index]).any(1)).any():
+            front.append(int(index))
+    return np.isin(np.arange(len(points)), front).tolist()

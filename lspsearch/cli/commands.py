@@ -1,0 +1,147 @@
+"""The commands. Each imports what it prints with when it runs, so that --help stays quick."""
+
+import json
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from lspsearch import api
+
+app = typer.Typer(
+    help="Neural architecture search for real-time semantic segmentation. Try: lspsearch run quickstart",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Study = Annotated[str, Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")]
+Stored = Annotated[str, Argument(metavar="STUDY", help="A study file, or the name of a shipped or stored study.")]
+Set = Annotated[
+    list[str],
+    Option(
+        "--set",
+        metavar="KEY.PATH=VALUE",
+        help="Change a setting. May be repeated.",
+        default_factory=list,
+        show_default=False,
+    ),
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("lspsearch"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    study: Study,
+    set: Set,
+    workers: Annotated[int | None, Option(min=1, help="Trainings at a time. Default: what fits the machine.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check everything and estimate the cost.")] = False,
+) -> None:
+    """Run or resume a search, then write its report."""
+    from lspsearch.cli import printing
+    from lspsearch.cli.progress import ConsoleProgress
+    from lspsearch.machine import keep_freed_memory
+
+    keep_freed_memory()
+    if dry_run:
+        printing.estimate(api.dry_run(study, set, workers))
+        return
+    try:
+        with ConsoleProgress() as progress:
+            results = api.run(study, set, workers, progress)
+    except KeyboardInterrupt:
+        print("Stopped. Finished trials are stored, and the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    printing.closing(results, api.report(results), study, set)
+
+
+@app.command()
+def results(
+    study: Stored,
+    set: Set,
+    format: Annotated[Literal["table", "csv", "json"], Option()] = "table",
+    baselines: Annotated[bool, Option("--baselines", help="Add the baselines' rows to CSV and JSON.")] = False,
+) -> None:
+    """Print one row a trial."""
+    from lspsearch.cli import printing
+    from lspsearch.reporting import text
+
+    found = api.results(study, set)
+    if format == "table":
+        printing.rows(found.trials + found.baselines, "* on the front")
+    else:
+        print(text.as_json(found, baselines) if format == "json" else text.as_csv(found, baselines).rstrip("\n"))
+
+
+@app.command()
+def report(study: Stored, set: Set) -> None:
+    """Rebuild a study's report from its stored results."""
+    print(api.report(study, set))
+
+
+@app.command()
+def dashboard(
+    set: Set,
+    study: Annotated[str | None, Argument(metavar="[STUDY]", help="A study file that names the database.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
+) -> None:
+    """Serve Optuna's dashboard to this machine."""
+    from lspsearch.reporting.dashboard import serve
+    from lspsearch.study.lookup import whereabouts
+
+    with suppress(KeyboardInterrupt):
+        serve(whereabouts(study, set)[1], port, lambda url: print(f"Dashboard at {url} (Ctrl-C stops it)", flush=True))
+
+
+@app.command()
+def profile(
+    networks: Annotated[list[str], Argument(metavar="NETWORK...", help="Presets, network files or STUDY:NUMBER.")],
+    set: Set,
+    input: Annotated[str | None, Option(metavar="HxW", help="Default: a trial's own, or 360x480.")] = None,
+    classes: Annotated[int | None, Option(help="Default: a trial's own, or 19.")] = None,
+    no_latency: Annotated[bool, Option("--no-latency", help="Only count.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Compare the costs of networks."""
+    from lspsearch.cli import printing
+    from lspsearch.machine import keep_freed_memory
+
+    keep_freed_memory()
+    profiles = api.profile(*networks, input=input, classes=classes, latency=not no_latency, set=set)
+    if as_json:
+        print(json.dumps([asdict(one) for one in profiles], indent=2))
+    else:
+        printing.profiles(profiles)
+
+
+@app.command()
+def show(
+    set: Set,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="A shipped file, or STUDY:NUMBER.")] = None,
+) -> None:
+    """Print the YAML of a shipped file or a trial, or list what is shipped."""
+    from lspsearch.config.files import shipped
+
+    if name:
+        print(api.show(name, set), end="")
+    else:
+        print(f"Studies: {', '.join(shipped('studies'))}\nSpaces and presets: {', '.join(shipped('spaces'))}")

@@ -1,0 +1,95 @@
+"""Tables and summaries on standard output."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from lspsearch.profiling.costs import COSTS
+from lspsearch.reporting import text
+
+if TYPE_CHECKING:
+    from lspsearch.analysis.results import Results, Row
+    from lspsearch.profiling.profile import Profile
+    from lspsearch.study.estimate import Estimate
+
+
+def rows(shown: Sequence[Row], caption: str = "") -> None:
+    cells = [text.cells(row) for row in shown]
+    marked = [(c[0] + (" *" if row.pareto and caption else ""), *c[1:]) for row, c in zip(shown, cells, strict=True)]
+    _table(text.HEADINGS, marked, wrap_last=True)
+    if caption:
+        print(caption)
+
+
+def closing(results: Results, report: Path, study: str, assignments: Sequence[str]) -> None:
+    trained = sum(row.state == "COMPLETE" for row in results.trials)
+    failed = sum(row.state == "FAIL" for row in results.trials)
+    also = f" ({failed} more failed)" if failed else ""
+    print(f"\n{results.name}: {trained} trained in {text.duration(results.elapsed_s)}{also}. The front:\n")
+    rows(results.front + results.baselines)
+    # A storage URL may hold a password, so it is not repeated.
+    kept = [
+        a if a.startswith("name=") or "://" not in a else "storage=URL"
+        for a in assignments
+        if a.startswith(("name=", "storage="))
+    ]
+    options = [word for assignment in kept for word in ("--set", assignment)]
+    print(f"\n{text.noise_warning(results)}\n\nReport: {report}\nNext:")
+    commands = [["results", study], ["dashboard", study]]
+    if results.front:
+        commands += [[command, f"{study}:{results.front[0].number}"] for command in ("show", "profile")]
+    for command in commands:
+        print(f"  lspsearch {shlex.join(command + options)}")
+
+
+def profiles(shown: Sequence[Profile]) -> None:
+    headings = ("network", "input", "classes", "params", "GFLOPs", "by thop", "receptive field", "latency ms", "IQR")
+    cells = [
+        (
+            *(p.network, p.input, str(p.classes), f"{p.params:,}", f"{p.gflops:.3f}", f"{p.gflops_thop:.3f}"),
+            *(
+                str(p.receptive_field),
+                text.figure("latency_ms", p.latency_ms),
+                text.figure("latency_ms", p.latency_iqr_ms),
+            ),
+        )
+        for p in shown
+    ]
+    columns = len(headings) if shown[0].bench else -2
+    _table(headings[:columns], (row[:columns] for row in cells))
+    if shown[0].bench:
+        print(f"Timed on {shown[0].bench}")
+
+
+def estimate(found: Estimate) -> None:
+    size = f"{found.networks:,}" if found.exact else f"about {Decimal(found.networks):.2g}"
+    print(f"Every check passed.\n{'Networks':<14}{size}")
+    for name, (low, high) in found.costs.items():
+        print(f"{COSTS[name]:<14}{text.figure(name, low)} to {text.figure(name, high)}")
+    print(
+        f"{'':<14}in a sample of {found.sampled}, of which {found.within_limits} meet the limits on params and GFLOPs"
+    )
+    print(f"{'Time':<14}about {text.duration(found.seconds)} for {found.trials_left} trials; workers: {found.workers}")
+
+
+def _table(headings: Sequence[str], cells: Iterable[Sequence[str]], wrap_last: bool = False) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, heading in enumerate(headings):
+        wraps = wrap_last and index == len(headings) - 1
+        table.add_column(
+            heading, justify="left" if wraps or not index else "right", overflow="fold", no_wrap=wrap_last and not wraps
+        )
+    for row in cells:
+        table.add_row(*row)
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # one line a row, for grep and its kind
+    console.print(table)

@@ -1,0 +1,65 @@
+"""What profiling needs and what it finds. Imports no torch."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from lspsearch.config.settings import ImageSize, Positive, Settings
+from lspsearch.keys import content_key
+
+METHOD = 1
+"""Part of every stored timing's key. Raise it with any change to how networks are built for timing, or timed."""
+
+COSTS = {"latency_ms": "Latency (ms)", "gflops": "GFLOPs", "params": "Parameters"}
+
+Device = Literal["auto", "cpu", "cuda"]
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+Threads = Annotated[Positive, Field(le=1024)]
+
+
+class ProfileSettings(Settings):
+    runtime: Literal["torch"] = "torch"
+    device: Device = "auto"
+    precision: Precision = "auto"
+    threads: Threads = 1
+    input: ImageSize | None = None
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a latency was measured on. Latencies from different benches are never compared."""
+
+    device: str
+    device_name: str
+    runtime: str
+    precision: str
+    threads: int
+
+    @property
+    def key(self) -> str:
+        return content_key(METHOD, asdict(self))
+
+    def __str__(self) -> str:
+        threads = f"{self.threads} thread{'s' if self.threads > 1 else ''}"
+        return f"{self.device_name}, {self.runtime}, {self.precision}, {threads}"
+
+
+@dataclass(frozen=True)
+class Counts:
+    params: int
+    gflops: float
+    receptive_field: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A network timed in turns with a fixed reference network, so that the machine's drift cancels."""
+
+    ratio: float
+    """The median, over the turns, of the network's time over the reference's."""
+    ratio_iqr: float
+    median_ms: float
+    """The network's own median, as the clock gave it."""
+    reference_ms: float
+    passes: int

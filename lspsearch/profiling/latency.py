@@ -1,0 +1,104 @@
+"""The latency of a network as it would be deployed, for one image.
+
+A machine's speed wanders by more than similar networks differ. So a network is timed in turns with a fixed reference
+network, and the ratio of the two is what is kept: see `anchor` for how it becomes milliseconds again.
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from lspsearch import devices, gate
+from lspsearch.config.node import Node
+from lspsearch.config.settings import Size
+from lspsearch.networks.network import Network
+from lspsearch.profiling.costs import Bench, ProfileSettings, Timing
+from lspsearch.profiling.folding import fold
+from lspsearch.space.architecture import Architecture
+
+# Changing this network changes the meaning of every stored ratio: raise costs.METHOD with it.
+REFERENCE = Architecture.model_validate(
+    {
+        "stem": {"width": 16},
+        "stages": [
+            {"blocks": [{"type": "plain", "width": 32, "stride": 2}]},
+            {"blocks": [{"type": "d", "width": 64, "stride": 2}, {"type": "ddm", "width": 64, "expansion": 2}]},
+            {"blocks": [{"type": "d", "width": 128, "stride": 2}, *[{"type": "lsp", "width": 128, "kernel": 3}] * 2]},
+        ],
+        "head": {"type": "uphead", "width": 32},
+    }
+)
+
+_SECONDS = 0.9
+_MIN_TURNS = 7
+_TURN_MS = 12
+
+Pass = Callable[[], float]
+"""Runs a network once and returns the milliseconds that it took."""
+
+
+def bench_for(settings: ProfileSettings, node: Node) -> Bench:
+    device = devices.choose(settings.device, node.at("device"))
+    precision = settings.precision if settings.precision != "auto" else "fp16" if device == "cuda" else "fp32"
+    return Bench(device, devices.name(device), f"torch {torch.__version__}", precision, settings.threads)
+
+
+def measure(architecture: Architecture, classes: int, size: Size, bench: Bench, seconds: float = _SECONDS) -> Timing:
+    with devices.threads(bench.threads):
+        with gate.working(lambda: devices.synchronize(bench.device)):
+            network, reference = _deployed(architecture, classes, size, bench), _deployed(REFERENCE, 8, size, bench)
+        with gate.alone():
+            return in_turns(network, reference, seconds)
+
+
+def glance(architecture: Architecture, classes: int, size: Size, bench: Bench) -> float:
+    """The best of a few passes, in milliseconds: quick, and too rough to store."""
+    with devices.threads(bench.threads), gate.alone():
+        network = _deployed(architecture, classes, size, bench)
+        return min(network() for _ in range(max(2, min(20, round(100 / network())))))
+
+
+def in_turns(network: Pass, reference: Pass, seconds: float) -> Timing:
+    passes = {run: _warm_up(run) for run in (network, reference)}
+    medians: dict[Pass, list[float]] = {network: [], reference: []}
+    end = time.monotonic() + seconds
+    while len(medians[network]) < _MIN_TURNS or time.monotonic() < end:
+        for run, (untimed, timed) in passes.items():
+            medians[run].append(statistics.median([run() for _ in range(untimed + timed)][untimed:]))
+    ratios = [own / other for own, other in zip(medians[network], medians[reference], strict=True)]
+    low, ratio, high = statistics.quantiles(ratios, n=4)
+    own_ms, reference_ms = (statistics.median(medians[run]) for run in (network, reference))
+    return Timing(ratio, high - low, own_ms, reference_ms, passes[network][1] * len(ratios))
+
+
+def _warm_up(run: Pass) -> tuple[int, int]:
+    """Returns how many passes a turn should discard, while the caches refill, and how many it should time."""
+    run()
+    pass_ms = min(run() for _ in range(max(1, min(10, round(40 / run())))))
+    return int(pass_ms < 50), max(1, min(10, round(_TURN_MS / pass_ms)))
+
+
+def _deployed(architecture: Architecture, classes: int, size: Size, bench: Bench) -> Pass:
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.default_generator.manual_seed(0)
+        network = Network(architecture, classes)
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d):  # a new one does nothing, which would make the fold's check empty
+                for tensor in (*layer.parameters(), layer.get_buffer("running_mean"), layer.get_buffer("running_var")):
+                    tensor.add_(torch.rand_like(tensor) - 0.5, alpha=0.4)
+        fold(network, torch.randn(1, 3, 64, 64))
+        form = {"device": bench.device, "dtype": devices.DTYPES[bench.precision], "memory_format": torch.channels_last}
+        image = torch.randn(1, 3, *size).to(**form)  # type: ignore[call-overload]
+        network.to(**form)  # type: ignore[call-overload]
+
+    @torch.inference_mode()
+    def run() -> float:
+        start = time.perf_counter()
+        network(image)
+        devices.synchronize(bench.device)
+        return (time.perf_counter() - start) * 1e3
+
+    return run

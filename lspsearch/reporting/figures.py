@@ -1,0 +1,71 @@
+"""Pareto plots."""
+
+import io
+from collections.abc import Sequence
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+
+from lspsearch.analysis.front import on_front
+from lspsearch.analysis.results import Results, Row
+from lspsearch.profiling.costs import COSTS
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+_FRONT, _BASELINE, _OTHER = "#0072b2", "#d55e00", "#a0a0a0"
+_BASELINE_MARKERS = "Ds^vPX<>"
+_MAX_LABELS = 15
+
+
+def pareto(results: Results, cost: str) -> Figure:
+    """mIoU against one cost. The line is the front for that cost alone; filled points are the study's own front."""
+    figure = Figure(figsize=(6.4, 4.6), layout="constrained")
+    axes = figure.subplots()
+    scored = sorted((row for row in results.trials if row.miou is not None), key=lambda row: getattr(row, cost))
+    best = [row for row, kept in zip(scored, on_front([vars(r) for r in scored], ("miou", cost)), strict=True) if kept]
+    axes.step(*_points(best, cost), where="post", color=_FRONT, linewidth=1, alpha=0.5)
+    if others := [row for row in scored if not row.pareto]:
+        axes.scatter(*_points(others, cost), s=22, facecolors="none", edgecolors=_OTHER, label="other trials")
+    front = [row for row in scored if row.pareto]
+    axes.scatter(*_points(front, cost), s=34, color=_FRONT, zorder=3, label="the study's front")
+    for row in front[:: -(-len(front) // _MAX_LABELS) or 1]:
+        place = (getattr(row, cost), row.miou or 0)
+        axes.annotate(row.label, place, (-4, 4), textcoords="offset points", ha="right", color=_FRONT, fontsize=8)
+    for index, row in enumerate(row for row in results.baselines if row.miou is not None):
+        marker = _BASELINE_MARKERS[index % len(_BASELINE_MARKERS)]
+        axes.scatter(*_points([row], cost), s=36, marker=marker, color=_BASELINE, zorder=3, label=f" {row.label}")
+    if limit := results.definition["limits"].get(cost):
+        axes.axvline(limit, color="black", linestyle="--", linewidth=1, label="limit")
+    _label_axes(axes, results, cost)
+    legend = figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def svg(figure: Figure) -> str:
+    """For use inside a page."""
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def _points(rows: Sequence[Row], cost: str) -> tuple[list[float], list[float]]:
+    return [getattr(row, cost) for row in rows], [row.miou or 0 for row in rows]
+
+
+def _label_axes(axes: Axes, results: Results, cost: str) -> None:
+    axes.margins(0.08)
+    low, high = axes.dataLim.intervalx
+    if high > 4 * low:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost == "params" else FuncFormatter(lambda x, _: f"{x:g}"))
+    sizes = " or ".join(results.definition["data"]["size"])
+    at = "" if cost == "params" else f" at {results.definition['profile']['input'] or sizes}"
+    axes.set(xlabel=COSTS[cost] + at, ylabel=f"Validation mIoU at {sizes}")
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)

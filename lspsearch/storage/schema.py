@@ -1,0 +1,60 @@
+"""Our tables. They hold measurements keyed by content, and know nothing of which study asked for them."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Column, Double, Integer, LargeBinary, MetaData, String, Table, Text
+
+VERSION = 1
+
+metadata = MetaData()
+
+
+def _table(name: str, **columns: Any) -> Table:
+    fields = (Column(key, kind, nullable=False, index=key == "protocol") for key, kind in columns.items())
+    return Table(f"lspsearch_{name}", metadata, Column("key", String(32), primary_key=True), *fields)
+
+
+_KEY = String(32)
+
+versions = _table("versions", version=Integer)
+networks = _table("networks", network=JSON)
+counts = _table(
+    "counts",
+    architecture=_KEY,
+    input=Text,
+    classes=Integer,
+    params=BigInteger,
+    gflops=Double,
+    receptive_field=Double,
+)
+timings = _table(
+    "timings",
+    architecture=_KEY,
+    input=Text,
+    classes=Integer,
+    device=Text,
+    device_name=Text,
+    runtime=Text,
+    precision=Text,
+    threads=Integer,
+    ratio=Double,
+    ratio_iqr=Double,
+    median_ms=Double,
+    reference_ms=Double,
+    passes=Integer,
+)
+trainings = _table(
+    "trainings",
+    architecture=_KEY,
+    protocol=_KEY,  # the same for trainings that differ in their seed alone
+    seed=BigInteger,
+    settings=JSON,
+    miou=Double,
+    pixel_accuracy=Double,
+    class_iou=JSON,
+    confusion=JSON,
+    losses=JSON,
+    step_s=Double,
+    scoring_s=Double,
+)
+weights = _table("weights", training=_KEY, study=Text, safetensors=LargeBinary(2**31))

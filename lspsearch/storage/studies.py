@@ -1,0 +1,145 @@
+"""A study as Optuna stores it: its definition, its trials, and the keys that lead from them to our tables."""
+
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import optuna
+from optuna.artifacts import FileSystemArtifactStore, upload_artifact
+from optuna.distributions import BaseDistribution
+from optuna.trial import TrialState
+
+from lspsearch.errors import UserError, offer
+from lspsearch.storage.database import Database
+from lspsearch.storage.link import Link
+
+_ATTRIBUTE = "lspsearch"
+
+
+@dataclass(frozen=True)
+class StoredTrial:
+    number: int
+    state: str
+    parameters: dict[str, Any]
+    """Those that had an effect."""
+    choices: dict[str, Any]
+    """All that the sampler chose."""
+    link: Link
+    attributes: dict[str, Any]
+
+
+class StoredStudy:
+    def __init__(self, database: Database, name: str) -> None:
+        if name not in (stored := names(database)):
+            raise UserError(f"{database.location} has no study named '{name}'. {offer(name, stored)}")
+        self.database = database
+        self.name = name
+        self._storage = database.optuna
+        self._id = self._storage.get_study_id_from_name(name)
+        self._notes: dict[str, Any] = self._storage.get_study_system_attrs(self._id)[_ATTRIBUTE]
+
+    @classmethod
+    def create(
+        cls, database: Database, name: str, definition: dict[str, Any], reference_ms: dict[str, float]
+    ) -> "StoredStudy":
+        """Replaces a study of that name if it has no completed trial, since then it has nothing to lose."""
+        storage, objectives = database.optuna, definition["objectives"]
+        if name in optuna.get_all_study_names(storage):
+            study_id = storage.get_study_id_from_name(name)
+            if storage.get_n_trials(study_id, TrialState.COMPLETE):
+                raise UserError(f"{database.location} has another program's study named '{name}'. Choose another name.")
+            storage.delete_study(study_id)
+        study = optuna.create_study(storage=storage, study_name=name, directions=directions(objectives))
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            study.set_metric_names(objectives)
+        notes: Any = {"definition": definition, "reference_ms": reference_ms, "elapsed_s": 0.0, "baselines": {}}
+        storage.set_study_system_attr(storage.get_study_id_from_name(name), _ATTRIBUTE, notes)
+        return cls(database, name)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """Everything that must stay the same for the study's results to be comparable."""
+        return self._notes["definition"]
+
+    @property
+    def reference_ms(self) -> dict[str, float]:
+        """For each input size, what turns a timing's ratio into milliseconds. Fixed for the study's life."""
+        return self._notes["reference_ms"]
+
+    @property
+    def elapsed_s(self) -> float:
+        return self._notes["elapsed_s"]
+
+    @property
+    def baselines(self) -> dict[str, tuple[Link, str | None]]:
+        """Each baseline's link, and the cause if it failed."""
+        return {name: (Link(**entry["link"]), entry["cause"]) for name, entry in self._notes["baselines"].items()}
+
+    def set_elapsed(self, seconds: float) -> None:
+        self._note(elapsed_s=seconds)
+
+    def set_baselines(self, baselines: Mapping[str, tuple[Link, str | None]]) -> None:
+        self._note(
+            baselines={name: {"link": asdict(link), "cause": cause} for name, (link, cause) in baselines.items()}
+        )
+
+    def trials(self) -> list[StoredTrial]:
+        return [
+            StoredTrial(t.number, t.state.name, t.params, ours["choices"], Link(**ours["link"]), t.user_attrs)
+            for t in self._storage.get_all_trials(self._id, deepcopy=False)
+            if (ours := t.system_attrs.get(_ATTRIBUTE))
+        ]
+
+    def begin(
+        self, parameters: dict[str, Any], distributions: Mapping[str, BaseDistribution], choices: object, link: Link
+    ) -> int:
+        """Adds a running trial in one transaction, so that a kill cannot leave half of one. Returns its number."""
+        template = optuna.create_trial(
+            state=TrialState.RUNNING,
+            params=parameters,
+            distributions={name: distributions[name] for name in parameters},
+            user_attrs={"architecture": link.architecture},
+            system_attrs={_ATTRIBUTE: {"choices": choices, "link": asdict(link)}},
+        )
+        return self._storage.get_trial_number_from_id(self._storage.create_new_trial(self._id, template))
+
+    def attach(self, number: int, filename: str, text: str) -> None:
+        """Gives a running trial a file for the dashboard to show."""
+        folder = self.database.location.artifacts
+        folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, filename)
+            path.write_text(text, encoding="utf-8")
+            upload_artifact(
+                artifact_store=FileSystemArtifactStore(folder),
+                file_path=str(path),
+                study_or_trial=self._storage.get_trial(self._trial_id(number)),
+                storage=self._storage,
+                mimetype="text/plain",
+            )
+
+    def set_state(
+        self, number: int, state: str, attributes: Mapping[str, Any] = {}, values: Sequence[float] | None = None
+    ) -> None:
+        trial_id = self._trial_id(number)
+        for key, value in attributes.items():
+            self._storage.set_trial_user_attr(trial_id, key, value)
+        self._storage.set_trial_state_values(trial_id, TrialState[state], values)
+
+    def _trial_id(self, number: int) -> int:
+        return self._storage.get_trial_id_from_study_id_trial_number(self._id, number)
+
+    def _note(self, **changes: Any) -> None:
+        self._notes = self._notes | changes
+        self._storage.set_study_system_attr(self._id, _ATTRIBUTE, self._notes)
+
+
+def names(database: Database) -> list[str]:
+    return [study.study_name for study in database.optuna.get_all_studies() if _ATTRIBUTE in study.system_attrs]
+
+
+def directions(objectives: Sequence[str]) -> list[Literal["minimize", "maximize"]]:
+    return ["maximize" if objective == "miou" else "minimize" for objective in objectives]

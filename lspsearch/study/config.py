@@ -1,0 +1,81 @@
+"""A study file, read and typed. Imports neither torch nor Optuna."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from lspsearch.config import files
+from lspsearch.config.node import Node
+from lspsearch.config.settings import Count, Giga, Milliseconds, Positive, Seconds, Settings, Whole
+from lspsearch.data.settings import DataSettings
+from lspsearch.profiling.costs import ProfileSettings
+from lspsearch.space.space import Space
+from lspsearch.training.recipe import TrainingSettings
+
+Objective = Literal["miou", "latency_ms", "gflops", "params"]
+
+
+class Limits(Settings):
+    params: Count | None = None
+    gflops: Giga | None = None
+    latency_ms: Milliseconds | None = None
+
+
+class SearchSettings(Settings):
+    sampler: Literal["tpe", "nsga2", "gp", "random", "grid"] = "tpe"
+    trials: Positive | None = None
+    time: Seconds | None = None
+
+
+class StudySettings(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    space: Any
+    data: DataSettings
+    training: TrainingSettings = Field(default={}, validate_default=True)
+    profile: ProfileSettings = Field(default_factory=ProfileSettings)
+    objectives: Annotated[tuple[Objective, ...], Field(max_length=3)] = ("miou", "latency_ms")
+    limits: Limits = Field(default_factory=Limits)
+    baselines: Annotated[tuple[str, ...], Field(max_length=64)] = ()
+    search: SearchSettings
+    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
+    storage: str | None = None
+
+    @field_validator("objectives")
+    @classmethod
+    def _with_miou_once(cls, objectives: tuple[str, ...]) -> tuple[str, ...]:
+        if "miou" not in objectives or len(set(objectives)) < len(objectives):
+            raise ValueError("must list miou and up to two of latency_ms, gflops and params, each once")
+        return objectives
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    name: str
+    root: Node
+    settings: StudySettings
+    space_assignments: Sequence[str]
+
+    @classmethod
+    def load(cls, study: str, assignments: Sequence[str] = ()) -> "StudyFile":
+        path = files.locate(files.argument(study), "studies")
+        into_space = [assignment for assignment in assignments if assignment.startswith("space.")]
+        root = files.override(files.read(path), (a for a in assignments if a not in into_space))
+        if root.at("network").value is not None:
+            raise root.error("this is a space. A study file names it under `space`, beside `data` and `search`.")
+        settings = root.parse(StudySettings)
+        return cls(study_name(root, path.stem), root, settings, into_space)
+
+    def space(self) -> Space:
+        node = self.root.at("space")
+        if isinstance(node.value, dict):
+            return Space(files.override(node, self.space_assignments, "space."))
+        return Space.load(node, self.space_assignments, "space.")
+
+
+def study_name(root: Node, default: str) -> str:
+    name = root.at("name").plain()
+    return default if name is None else str(name)

@@ -1,0 +1,103 @@
+"""Checks networks against a study's limits before they are trained."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from lspsearch import devices
+from lspsearch.config.settings import Size
+from lspsearch.errors import TrialFailure, UserError
+from lspsearch.profiling import counts, latency
+from lspsearch.profiling.costs import Bench
+from lspsearch.space.space import Values
+from lspsearch.study.candidates import Candidate, Candidates
+from lspsearch.study.config import StudyFile
+
+# A glance at a few networks cannot prove that none is faster, so only a limit well below them all is refused.
+_LATENCY_DOUBT = 1.25
+
+
+class Screen:
+    def __init__(self, study: StudyFile, candidates: Candidates, classes: int) -> None:
+        self.study = study
+        self.limits = study.settings.limits
+        self.candidates = candidates
+        self.classes = classes
+
+    def input(self, candidate: Candidate) -> Size:
+        return self.study.settings.profile.input or candidate.size
+
+    def params(self, candidate: Candidate) -> float:
+        return counts.params(candidate.architecture, self.classes)
+
+    def gflops(self, candidate: Candidate) -> float:
+        try:
+            with devices.memory_failures("counting"):
+                return counts.flops(candidate.architecture, self.classes, self.input(candidate)) / 1e9
+        except TrialFailure:
+            return math.inf
+
+    def excess(self, candidate: Candidate) -> float:
+        """By what share the candidate is over the limits that need no timing. At most 0 if it meets them."""
+        excess = self.params(candidate) / self.limits.params - 1 if self.limits.params else -1.0
+        if self.limits.gflops and excess <= 0:
+            excess = max(excess, self.gflops(candidate) / self.limits.gflops - 1)
+        return excess
+
+    def small_network(self, bench: Bench) -> Candidate:
+        """A network within the limits, for the search to fall back on. Refuses limits that none meets."""
+        start = self._lowest_corner()
+        for name, cost in (("params", self.params), ("gflops", self.gflops)):
+            if limit := getattr(self.limits, name):
+                start = self._descend(start, cost, limit)
+                if cost(start) > limit:
+                    raise self._refusal(name, f"the smallest found has {_figure(cost(start))}")
+        small = self._descend(start, self.excess, 0)
+        if self.excess(small) > 0:
+            raise self.study.root.at("limits").error("no network in the space meets params and gflops together")
+        if limit := self.limits.latency_ms:
+            fastest = math.inf
+            for candidate in self._likely_fastest(small):
+                fastest = min(
+                    fastest, latency.glance(candidate.architecture, self.classes, self.input(candidate), bench)
+                )
+                if fastest <= limit * _LATENCY_DOUBT:
+                    return candidate
+            raise self._refusal("latency_ms", f"the fastest found takes {fastest:.3g} ms on {bench}")
+        return small
+
+    def _likely_fastest(self, small: Candidate) -> Iterator[Candidate]:
+        yield small
+        leanest = self._descend(small, self.gflops, 0)
+        if leanest.architecture != small.architecture and self.excess(leanest) <= 0:
+            yield leanest
+
+    def _lowest_corner(self) -> Candidate:
+        lowest = {name: parameter.ordered[0] for name, parameter in self.candidates.dimensions.items()}
+        return self.candidates.get(lowest) or self.candidates.sample()[0]
+
+    def _descend(self, best: Candidate, cost: Callable[[Candidate], float], enough: float) -> Candidate:
+        """Changes one parameter at a time for as long as that lowers the cost."""
+        while cost(best) > enough:
+            others = (self.candidates.get(choices) for choices in self._steps(best))
+            better = next((other for other in others if other and cost(other) < cost(best)), None)
+            if better is None:
+                break
+            best = better
+        return best
+
+    def _steps(self, candidate: Candidate) -> Iterator[Values]:
+        """Each parameter at its other values; for numbers, at the nearest ones and at both ends."""
+        for name, parameter in self.candidates.dimensions.items():
+            values, at = parameter.ordered, parameter.ordered.index(candidate.choices[name])
+            for index, value in enumerate(values):
+                near = abs(index - at) == 1 or index in (0, len(values) - 1) or isinstance(value, str)
+                if index != at and near:
+                    yield candidate.choices | {name: value}
+
+    def _refusal(self, name: str, finding: str) -> UserError:
+        limit = _figure(getattr(self.limits, name))
+        return self.study.root.at("limits", name).error(f"no network in the space meets {limit}: {finding}")
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"

@@ -1,0 +1,137 @@
+"""From the names that users type to stored studies and to networks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from pydantic import Field, TypeAdapter
+
+from lspsearch.config import files
+from lspsearch.config.node import Node
+from lspsearch.config.settings import ImageSize, Size, parse_size
+from lspsearch.errors import UserError, offer
+from lspsearch.profiling.costs import ProfileSettings
+from lspsearch.space.architecture import Architecture
+from lspsearch.space.parameters import label
+from lspsearch.space.space import Space
+from lspsearch.study.config import StudySettings, study_name
+
+if TYPE_CHECKING:
+    from lspsearch.storage.location import Location
+    from lspsearch.storage.studies import StoredStudy
+
+DEFAULT_INPUT, DEFAULT_CLASSES = Size(360, 480), 19
+
+
+class Subject(NamedTuple):
+    name: str
+    architecture: Architecture
+    classes: int
+    size: Size
+
+
+def whereabouts(study: str | None, assignments: Sequence[str]) -> tuple[str, Location]:
+    """The stored name and database of a study file, a shipped study, or a study in the default database."""
+    from lspsearch.storage.location import Location
+
+    root = files.argument("").holding({})
+    if study and (Path(study).is_file() or study in files.shipped("studies") or study.endswith((".yaml", ".yml"))):
+        path = files.locate(files.argument(study), "studies")
+        root, study = files.read(path), path.stem
+    root = files.override(root, (a for a in assignments if not a.startswith("space.")))
+    root.mapping(list(StudySettings.model_fields))
+    return study_name(root, study or ""), Location.parse(root.at("storage"))
+
+
+@contextmanager
+def stored_study(study: str, assignments: Sequence[str]) -> Iterator[StoredStudy]:
+    name, location = whereabouts(study, assignments)
+    from lspsearch.storage.database import Database
+    from lspsearch.storage.studies import StoredStudy
+
+    with Database(location) as database:
+        yield StoredStudy(database, name)
+
+
+def profile_request(
+    networks: Sequence[str], size: str | None, classes: int | None, assignments: Sequence[str]
+) -> tuple[list[Subject], ProfileSettings, Node]:
+    """Sorts --set by its key: `profile.*`, where trials are stored, a part of the network file, or a parameter."""
+
+    def under(*keys: str) -> list[str]:
+        return [a for a in assignments if re.split("[.=]", a)[0].strip() in keys]
+
+    node = files.override(files.argument("").holding({}), under("profile")).at("profile")
+    settings = node.parse(ProfileSettings) if node.value is not None else ProfileSettings()
+    if settings.input:
+        raise node.at("input").error("is given with --input here")
+    chosen = Node(size, "--input", "", Path()).convert(TypeAdapter[Size](ImageSize)) if size else None
+    if classes is not None:
+        Node(classes, "--classes", "", Path()).convert(TypeAdapter[int](Annotated[int, Field(ge=1, le=4096)]))
+    stored, edits = under("storage", "name"), under("network", "parameters")
+    values = [a for a in assignments if a not in stored + edits + under("profile")]
+    subjects = []
+    for name in networks:
+        if trial := _trial(name, stored):
+            if edits or values:
+                raise UserError(f"--set cannot change the trial {name}. Save it with `lspsearch show`, and edit that.")
+            subject = trial
+        else:
+            space = Space.load(files.argument(name), edits)
+            subject = Subject(name, _with_values(space, values), DEFAULT_CLASSES, DEFAULT_INPUT)
+        subjects.append(subject._replace(classes=classes or subject.classes, size=chosen or subject.size))
+    return subjects, settings, node
+
+
+def yaml_of(name: str, assignments: Sequence[str]) -> str:
+    if trial := _trial(name, assignments):
+        return files.dump({"network": trial.architecture.as_data()})
+    shipped = files.shipped("studies") | files.shipped("spaces")
+    if name not in shipped:
+        raise UserError(f"'{name}' is neither STUDY:NUMBER nor a shipped file. {offer(name, shipped)}")
+    return shipped[name].read_text(encoding="utf-8")
+
+
+def weights_of(study: StoredStudy, trial: int | str) -> bytes:
+    from lspsearch.storage import schema
+
+    links = {name: link for name, (link, _) in study.baselines.items()} | {
+        str(t.number): t.link for t in study.trials()
+    }
+    found = study.database.find(schema.weights, "training", [links[str(trial)].training] if str(trial) in links else [])
+    if not found:
+        raise UserError(f"'{study.name}' has no weights for {trial}: they are kept for the front and the baselines")
+    return found[0]["safetensors"]
+
+
+def _trial(name: str, assignments: Sequence[str]) -> Subject | None:
+    match = re.fullmatch(r"(.+):(\d{1,9})", name)
+    if not match or Path(name).is_file():
+        return None
+    from lspsearch.storage import schema
+
+    with stored_study(match[1], assignments) as study:
+        trials = {trial.number: trial for trial in study.trials()}
+        if int(match[2]) not in trials:
+            raise UserError(f"the study '{study.name}' has no trial {match[2]}; it has {len(trials)}, numbered from 0")
+        link, definition = trials[int(match[2])].link, study.definition
+        [record] = study.database.find(schema.networks, "key", [link.architecture])
+    size = parse_size(definition["profile"]["input"] or link.size)
+    return Subject(name, Architecture.model_validate(record["network"]), len(definition["data"]["classes"]), size)
+
+
+def _with_values(space: Space, assignments: Sequence[str]) -> Architecture:
+    values = {}
+    for assignment in assignments:
+        name, node = files.parse_assignment(assignment)
+        parameters = space.parameters | space.dimensions
+        if name not in parameters:
+            raise node.error(f"is not a parameter of {space.root.place.rpartition(':')[0]}. {offer(name, parameters)}")
+        if label(node) not in parameters[name].options:
+            raise node.error(f"{label(node)} is not among its values. {offer('', parameters[name].options)}")
+        values[name] = label(node)
+    return space.draw(values).architecture

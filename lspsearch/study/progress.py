@@ -1,0 +1,33 @@
+"""How a running study tells of itself."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Status:
+    done: int
+    """Trials that count against the budget."""
+    total: int | None
+    running: int
+    elapsed_s: float
+    remaining_s: float | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A trial or a baseline that has just ended."""
+
+    name: str
+    measured: dict[str, float]
+    cause: str | None
+    on_front: bool
+
+
+class Progress:
+    """Silent. The command line overrides these."""
+
+    def note(self, text: str) -> None: ...
+
+    def update(self, status: Status) -> None: ...
+
+    def ended(self, outcome: Outcome, status: Status) -> None: ...

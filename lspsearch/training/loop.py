@@ -1,0 +1,91 @@
+"""Trains one network and scores its last step."""
+
+import statistics
+import time
+import zlib
+from collections.abc import Callable
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from lspsearch import devices, gate
+from lspsearch.data.batches import training_batches
+from lspsearch.data.cache import Cache
+from lspsearch.errors import TrialFailure
+from lspsearch.networks.layers import Residual
+from lspsearch.networks.network import Network
+from lspsearch.space.architecture import Architecture
+from lspsearch.training import cpu_kernels
+from lspsearch.training.loss import Loss
+from lspsearch.training.optimizer import optimizers, schedule
+from lspsearch.training.recipe import Compute, Recipe, Trained
+from lspsearch.training.scoring import validate
+
+_CHECK_EVERY = 10
+
+
+def train(architecture: Architecture, cache: Cache, recipe: Recipe, compute: Compute, seed: int) -> Trained:
+    with devices.threads(compute.threads), gate.working(lambda: devices.synchronize(compute.device)) as give_way:
+        network = Network(architecture, len(cache.classes))
+        initialize(network, seed)
+        network.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if compute.device == "cpu":
+            cpu_kernels.speed_up(network)
+        losses, step_s = _fit(network, cache, recipe, compute, seed, give_way)
+        start = time.perf_counter()
+        matrix = validate(network, cache, recipe.batch, compute, give_way)
+        scoring_s = time.perf_counter() - start
+        weights = safetensors.torch.save({name: t.cpu().contiguous() for name, t in network.state_dict().items()})
+    return Trained(matrix.tolist(), losses, step_s, scoring_s, weights)
+
+
+@torch.no_grad()
+def initialize(network: nn.Module, seed: int) -> None:
+    """A layer's weights depend on the seed and its own name, so networks start alike wherever they are alike."""
+    for name, layer in network.named_modules():
+        if isinstance(layer, nn.Conv2d):
+            generator = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
+            bound = layer.weight[0].numel() ** -0.5
+            layer.weight.uniform_(-bound, bound, generator=generator)
+            if layer.bias is not None:
+                layer.bias.zero_()
+        elif isinstance(layer, Residual):
+            # Blocks start near the identity, which lets deep networks get going as soon as shallow ones.
+            layer.get_parameter("project.norm.weight").fill_(0.1)
+
+
+def _fit(
+    network: Network, cache: Cache, recipe: Recipe, compute: Compute, seed: int, give_way: Callable[[], None]
+) -> tuple[list[float], float]:
+    """Returns the mean loss over each run of steps, and the median time of a step."""
+    batches = training_batches(cache, recipe.batch, recipe.crop_for(cache.size), recipe.flip, seed, compute.device)
+    criterion = Loss(recipe, cache.pixels["train"], compute.device)
+    solvers = optimizers(network, recipe, torch.bfloat16 if compute.precision == "bf16" else torch.float32)
+    rates = [(group, group["lr"]) for solver in solvers for group in solver.param_groups]
+    scaler = torch.amp.GradScaler(compute.device, init_scale=1024, enabled=compute.precision == "fp16")
+    curve, recent, durations = [], [], []
+    for step in range(recipe.steps):
+        give_way()
+        start = time.perf_counter()
+        images, labels = next(batches)
+        with devices.autocast(compute.device, compute.precision):
+            logits = network.coarse_logits(images)
+        loss = criterion(logits, labels)
+        scaler.scale(loss).backward()
+        for group, rate in rates:
+            group["lr"] = rate * schedule(recipe, step)
+        for solver in solvers:
+            scaler.step(solver)
+            solver.zero_grad()
+        scaler.update()
+        recent.append(loss.detach())
+        # Reading the loss waits for a GPU, so it is not done at every step.
+        if len(recent) == _CHECK_EVERY or step == recipe.steps - 1:
+            mean = torch.stack(recent).mean()
+            if not mean.isfinite():
+                raise TrialFailure(f"diverged: the loss was {mean.item()} by step {step + 1}")
+            curve.append(mean.item())
+            recent = []
+        durations.append(time.perf_counter() - start)
+    return curve, statistics.median(durations)

@@ -1,0 +1,77 @@
+"""Optimizers and their schedule."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lspsearch.networks.network import Network
+from lspsearch.training.recipe import Recipe
+
+
+def schedule(recipe: Recipe, step: int) -> float:
+    """The share of the full learning rate at a step counted from 0. It falls to nothing after the last one."""
+    rising = (step + 1) / max(1.0, recipe.warmup * recipe.steps)
+    falling = (recipe.steps - step) / max(1.0, recipe.decay * recipe.steps)
+    return min(1.0, rising, min(1.0, falling) ** recipe.decay_power)
+
+
+def optimizers(network: Network, recipe: Recipe, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    if recipe.recipe == "sgd":
+        return [torch.optim.SGD(network.parameters(), recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)]
+    filters: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
+    for name, parameter in network.named_parameters():
+        (filters if parameter.ndim == 4 and "classifier" not in name else others).append(parameter)
+    return [
+        Muon(filters, recipe.lr, recipe.momentum, recipe.weight_decay, dtype),
+        torch.optim.AdamW(others, recipe.adam_lr, betas=(0.9, 0.95), weight_decay=0, fused=True),
+    ]
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, orthogonalised for each layer (Jordan et al., 2024).
+
+    torch's own takes only matrices, one at a time. This one takes filters, and stacks those of one shape.
+    """
+
+    def __init__(
+        self, filters: Iterable[nn.Parameter], lr: float, momentum: float, weight_decay: float, dtype: torch.dtype
+    ) -> None:
+        by_shape = defaultdict(list)
+        for parameter in filters:
+            by_shape[parameter.shape].append(parameter)
+        groups = [{"params": group} for group in by_shape.values()]
+        super().__init__(groups, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            filters = group["params"]
+            # Channels-last is how the filters lie in memory, so flattening them that way copies nothing.
+            grads = torch.stack([parameter.grad.permute(0, 2, 3, 1).flatten(1) for parameter in filters])
+            state = self.state[filters[0]]
+            if not state:
+                state["momentum"] = torch.zeros_like(grads)
+            state["momentum"].lerp_(grads, 1 - group["momentum"])
+            updates = orthogonalize(grads.lerp_(state["momentum"], group["momentum"]).to(self.dtype))
+            width, inputs, rows, columns = filters[0].shape
+            scale = max(1, width / updates.shape[2]) ** 0.5
+            updates = updates.float().contiguous().view(-1, width, rows, columns, inputs).permute(0, 1, 4, 2, 3)
+            if group["weight_decay"]:
+                torch._foreach_mul_(filters, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(filters, updates.unbind(), alpha=-group["lr"] * scale)
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Brings the singular values of each matrix near 1, by Newton-Schulz iteration."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if tall else x

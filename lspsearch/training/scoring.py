@@ -1,0 +1,37 @@
+"""A network's confusion matrix on the validation split."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from lspsearch import devices
+from lspsearch.data.batches import network_input
+from lspsearch.data.cache import Cache
+from lspsearch.errors import TrialFailure
+from lspsearch.networks.layers import resize
+from lspsearch.networks.network import Network
+from lspsearch.training.metrics import confusion
+from lspsearch.training.recipe import Compute
+
+
+@torch.inference_mode()
+def validate(network: Network, cache: Cache, batch: int, compute: Compute, give_way: Callable[[], None]) -> np.ndarray:
+    """Logits are enlarged to each mask's own size; masks are never shrunk."""
+    network.eval()
+    classes, images, labels = len(cache.classes), cache.images("val"), cache.val_labels()
+    matrix = np.zeros((classes, classes), np.int64)
+    for start in range(0, len(images), batch):
+        with devices.autocast(compute.device, compute.precision):
+            logits = network.coarse_logits(
+                network_input(torch.tensor(images[start : start + batch]).to(compute.device))
+            )
+        if not logits.isfinite().all():
+            raise TrialFailure("diverged: the trained network's outputs are not finite")
+        for one, truth in zip(logits.float().split(1), labels[start : start + batch], strict=True):
+            give_way()
+            full = resize(one.contiguous(memory_format=torch.channels_last), truth.shape)[0].permute(1, 2, 0)
+            # On a CPU, NumPy's argmax over a short axis is several times faster than torch's.
+            predicted = full.argmax(2).cpu().numpy() if full.is_cuda else full.numpy().argmax(2)
+            matrix += confusion(truth, predicted, classes)
+    return matrix

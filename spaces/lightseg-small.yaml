@@ -1,0 +1,21 @@
+# LightSeg at a size for a CPU. Fits a training crop of 81 or more on each side.
+parameters:
+  kernel:   {choices: [3, 5, 7, 9, 11], default: 7}
+  ratio:    {low: 0, high: 1, step: 0.25, default: 0.5}  # share of the last stage's blocks that use LSPConv
+  start:    {low: 1, high: 5, default: 1}                # first of them, counted from 1
+  dilation: {choices: [1, 2, 4], default: 1}             # of the other blocks
+  depth:    {low: 1, high: 9, default: 6}
+  width:    {choices: [64, 96, 128, 160], default: 128}
+  middle_depth: {low: 0, high: 2, default: 1}
+  middle_width: {choices: [32, 64], default: 64}
+  early_width:  {choices: [16, 32], default: 32}
+  head_width:   {choices: [16, 32, 48], default: 32}
+network:
+  stem: {width: 16}
+  stages:
+    - {width: $early_width, blocks: [{type: plain, stride: 2}]}
+    - {width: $middle_width, blocks: [{type: plain, stride: 2}, {type: plain, repeat: $middle_depth}]}
+    - width: $width
+      blocks: [{type: plain, stride: 2}, {type: d, dilations: [1, $dilation], repeat: $depth}]
+      replace: {ratio: $ratio, start: $start, with: {type: lsp, kernel: $kernel}}
+  head: {type: uphead, width: $head_width}

@@ -1,0 +1,9 @@
+# A search on CamVid (SegNet layout), sized for two cores:
+#   lspsearch run camvid --set data.path=/path/to/CamVid
+name: camvid
+space: lightseg-small
+data: {format: camvid, size: 180x240}
+training: {recipe: short, steps: 200}
+objectives: [miou, latency_ms]
+baselines: [lightseg-cpu, regseg-cpu, dsnet-cpu]
+search: {sampler: tpe, trials: 40}
