@@ -1,7 +1,7 @@
 # A small search on synthetic data, which is generated on first use. Its scores say nothing about real images.
 # A wire's class is the colour of a plug far along it, so networks that see further score higher.
 name: quickstart
-data: {format: synthetic, size: 96x256}
+data: {format: synthetic, size: 96x320}
 space:
   parameters:
     kernel:   {choices: [3, 7, 11], default: 7}

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lspsearch.networks.layers import conv, normed_relu, resize
+from lspsearch.networks.layers import conv, normed_relu, resize, upsample
 from lspsearch.space.blocks import AnyHead, MultiScaleHead, UpHead
 
 
@@ -25,8 +25,8 @@ class _UpHead(nn.Module):
         self.classifier = conv(head.width, classes, bias=True)
 
     def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
-        x = self.mix_middle(self.middle(middle) + resize(self.coarse(coarse), middle.shape[-2:]))
-        x = self.mix_fine(torch.cat([resize(x, fine.shape[-2:]), self.fine(fine)], 1))
+        x = self.mix_middle(self.middle(middle) + upsample(self.coarse(coarse), 2, middle.shape[-2:]))
+        x = self.mix_fine(torch.cat([upsample(x, 2, fine.shape[-2:]), self.fine(fine)], 1))
         return self.classifier(x)
 
 

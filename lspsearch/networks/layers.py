@@ -80,3 +80,14 @@ class Residual(nn.Module):
 
 def resize(x: Tensor, size: tuple[int, ...]) -> Tensor:
     return functional.interpolate(x, size, mode="bilinear", align_corners=False)
+
+
+def upsample(x: Tensor, factor: int, size: tuple[int, ...]) -> Tensor:
+    """Undoes a stride: enlarges by exactly that factor, then cuts off what overhangs.
+
+    A stride rounds odd sizes up. Resizing straight to `size` would squeeze the map, so that features lay elsewhere
+    in a whole picture than they did in the training crop.
+    """
+    return functional.interpolate(x, scale_factor=factor, mode="bilinear", align_corners=False)[
+        ..., : size[0], : size[1]
+    ]

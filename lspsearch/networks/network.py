@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from lspsearch.networks import blocks, heads
-from lspsearch.networks.layers import resize
+from lspsearch.networks.layers import upsample
 from lspsearch.space.architecture import Architecture
 
 
@@ -14,6 +14,7 @@ class Network(nn.Module):
         layout = list(architecture.blocks())
         self.strides = [before.stride * block.stride for _, block, before in layout]
         self.head_strides = [feature.stride for feature in inputs]
+        self.logit_stride = inputs[0].stride
         self.stem = blocks.stem(architecture.stem)
         self.blocks = nn.ModuleDict({name: blocks.block(block, before.width) for name, block, before in layout})
         self.attention = blocks.attention(inputs[-1].width) if architecture.attention else nn.Identity()
@@ -28,4 +29,4 @@ class Network(nn.Module):
         return self.head(*(features[stride] for stride in self.head_strides[:-1]), self.attention(x))
 
     def forward(self, images: Tensor) -> Tensor:
-        return resize(self.coarse_logits(images), images.shape[-2:])
+        return upsample(self.coarse_logits(images), self.logit_stride, images.shape[-2:])

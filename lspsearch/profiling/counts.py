@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from lspsearch.config.settings import Size
 from lspsearch.networks import blocks, heads
-from lspsearch.networks.layers import resize
+from lspsearch.networks.layers import upsample
 from lspsearch.networks.network import Network
 from lspsearch.profiling.costs import Counts
 from lspsearch.space.architecture import Architecture, Feature
@@ -40,10 +40,12 @@ def flops(architecture: Architecture, classes: int, size: Size) -> int:
 
 
 def thop_flops(architecture: Architecture, classes: int, size: Size) -> int:
-    with warnings.catch_warnings(action="ignore"), torch.device("meta"):
+    with torch.device("meta"):
+        network, image = Network(architecture, classes), torch.zeros(1, 3, *size)
+    with warnings.catch_warnings(action="ignore"):
         import thop
 
-        return round(thop.profile(Network(architecture, classes), (torch.zeros(1, 3, *size),), verbose=False)[0])
+        return round(thop.profile(network, (image,), verbose=False)[0])
 
 
 def fvcore_flops(module: nn.Module, inputs: tuple[Tensor, ...]) -> int:
@@ -71,10 +73,10 @@ class _FullSizeHead(nn.Module):
     def __init__(self, head: AnyHead, inputs: tuple[Feature, ...], classes: int, size: Size) -> None:
         super().__init__()
         self.head = heads.head(head, [feature.width for feature in inputs], classes)
-        self.size = size
+        self.stride, self.size = inputs[0].stride, size
 
     def forward(self, *features: Tensor) -> Tensor:
-        return resize(self.head(*features), self.size)
+        return upsample(self.head(*features), self.stride, self.size)
 
 
 @lru_cache(4096)

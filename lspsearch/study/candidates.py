@@ -1,5 +1,6 @@
 """The networks that a study may try, each at an image size."""
 
+import itertools
 import random
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,16 @@ class Candidates:
         parameters = {name: value for name, value in draw.parameters.items() if name in self.dimensions}
         size = parse_size(choices.get(SIZE, self.sizes[0]))
         return Candidate(draw.architecture, size, parameters | searched, choices)
+
+    def corners(self) -> list[Candidate]:
+        """Every parameter at its lowest, then at its highest: most often the cheapest network and the dearest."""
+        found = []
+        for end in (0, -1):
+            corner = {name: parameter.ordered[end] for name, parameter in self.dimensions.items()}
+            # Where that overruns a window, the nearest legal network has one parameter at its other end.
+            others = (corner | {name: parameter.ordered[-1 - end]} for name, parameter in self.dimensions.items())
+            found += itertools.islice(filter(None, map(self.get, [corner, *others])), 1)
+        return found
 
     def size(self) -> tuple[int, bool]:
         """How many there are, and whether that is exact."""

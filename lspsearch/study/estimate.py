@@ -31,7 +31,7 @@ def estimate(plan: Plan, workers: int, done: int, elapsed_s: float) -> Estimate:
     """Profiles a few networks and trains them for a few steps. Nothing is stored."""
     settings, screen = plan.study.settings, plan.screen
     networks, exact = plan.candidates.size()
-    sample = sorted(plan.candidates.sample()[:_SAMPLE], key=screen.gflops)
+    sample = sorted(plan.candidates.corners() + plan.candidates.sample()[:_SAMPLE], key=screen.gflops)
     allowed = [candidate for candidate in sample if screen.excess(candidate) <= 0]
     recipe = settings.training.resolved()
     brief = recipe.model_copy(update={"steps": _TRIAL_STEPS})

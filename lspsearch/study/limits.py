@@ -45,7 +45,7 @@ class Screen:
 
     def small_network(self, bench: Bench) -> Candidate:
         """A network within the limits, for the search to fall back on. Refuses limits that none meets."""
-        start = self._lowest_corner()
+        start = (self.candidates.corners() or self.candidates.sample())[0]
         for name, cost in (("params", self.params), ("gflops", self.gflops)):
             if limit := getattr(self.limits, name):
                 start = self._descend(start, cost, limit)
@@ -70,10 +70,6 @@ class Screen:
         leanest = self._descend(small, self.gflops, 0)
         if leanest.architecture != small.architecture and self.excess(leanest) <= 0:
             yield leanest
-
-    def _lowest_corner(self) -> Candidate:
-        lowest = {name: parameter.ordered[0] for name, parameter in self.candidates.dimensions.items()}
-        return self.candidates.get(lowest) or self.candidates.sample()[0]
 
     def _descend(self, best: Candidate, cost: Callable[[Candidate], float], enough: float) -> Candidate:
         """Changes one parameter at a time for as long as that lowers the cost."""

@@ -62,7 +62,10 @@ class Proposer:
     def propose(self) -> Candidate | None:
         """None when the space has nothing more to offer."""
         fallback: Iterator[Values] = iter(())
-        if self.study and self.scores and len(self.seen) >= STARTUP:
+        if self.study and len(self.seen) < STARTUP:
+            # Random draws bunch in the middle of the cost range. Its two ends stretch the front from the start.
+            fallback = (corner.choices for corner in self.candidates.corners())
+        elif self.study and self.scores:
             for _ in range(_ASKS):
                 trial = self.study.ask(self.distributions)
                 choices = self._exact(trial.params)

@@ -60,7 +60,7 @@ def _fit(
 ) -> tuple[list[float], float]:
     """Returns the mean loss over each run of steps, and the median time of a step."""
     batches = training_batches(cache, recipe.batch, recipe.crop_for(cache.size), recipe.flip, seed, compute.device)
-    criterion = Loss(recipe, cache.pixels["train"], compute.device)
+    criterion = Loss(recipe, cache.pixels["train"], network.logit_stride, compute.device)
     solvers = optimizers(network, recipe, torch.bfloat16 if compute.precision == "bf16" else torch.float32)
     rates = [(group, group["lr"]) for solver in solvers for group in solver.param_groups]
     scaler = torch.amp.GradScaler(compute.device, init_scale=1024, enabled=compute.precision == "fp16")

@@ -13,12 +13,13 @@ class Loss:
     logits repeated up to the labels' size, at a sixteenth of the work, and thin objects are not sampled away.
     """
 
-    def __init__(self, recipe: Recipe, class_pixels: list[int], device: str) -> None:
+    def __init__(self, recipe: Recipe, class_pixels: list[int], stride: int, device: str) -> None:
         pixels = torch.tensor(class_pixels, dtype=torch.float64)
         # The floor keeps a class with a handful of pixels from swamping the rest.
         shares = (pixels / pixels.sum()).clamp(min=1e-4)
         self.weights = shares.pow(-recipe.class_balance).float().to(device)
         self.iou_weight = recipe.iou_loss
+        self.stride = stride
         self.cells: Tensor | None = None
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ class Loss:
         """(batch, class, cell): how many of a cell's labels are of each class."""
         batch, classes, height, width = shape
         if self.cells is None:
-            rows, columns = (torch.arange(n) * m // n for n, m in zip(labels.shape[1:], (height, width), strict=True))
+            rows, columns = (torch.arange(side) // self.stride for side in labels.shape[1:])
             self.cells = (rows[:, None] * width + columns).flatten().to(labels.device)
         # Ignored labels go to one class more, which is then dropped.
         index = self.cells.add(labels.flatten(1).clamp(max=classes).long(), alpha=height * width)

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lspsearch import devices
+from lspsearch.config.settings import Size
 from lspsearch.data.batches import network_input
 from lspsearch.data.cache import Cache
 from lspsearch.errors import TrialFailure
@@ -30,8 +32,15 @@ def validate(network: Network, cache: Cache, batch: int, compute: Compute, give_
             raise TrialFailure("diverged: the trained network's outputs are not finite")
         for one, truth in zip(logits.float().split(1), labels[start : start + batch], strict=True):
             give_way()
-            full = resize(one.contiguous(memory_format=torch.channels_last), truth.shape)[0].permute(1, 2, 0)
-            # On a CPU, NumPy's argmax over a short axis is several times faster than torch's.
-            predicted = full.argmax(2).cpu().numpy() if full.is_cuda else full.numpy().argmax(2)
-            matrix += confusion(truth, predicted, classes)
+            matrix += confusion(truth, predict(one, network.logit_stride, cache.size, truth.shape), classes)
     return matrix
+
+
+def predict(logits: Tensor, stride: int, image_size: Size, mask_size: tuple[int, ...]) -> np.ndarray:
+    """One image's classes at its mask's size. Logits overhang an image that their stride does not divide."""
+    sides = zip(logits.shape[2:], image_size, mask_size, strict=True)
+    covered = tuple(round(cells * stride * mask / image) for cells, image, mask in sides)
+    full = resize(logits.contiguous(memory_format=torch.channels_last), covered)[0].permute(1, 2, 0)
+    # On a CPU, NumPy's argmax over a short axis is several times faster than torch's.
+    classes = full.argmax(2).cpu().numpy() if full.is_cuda else full.numpy().argmax(2)
+    return classes[: mask_size[0], : mask_size[1]]
