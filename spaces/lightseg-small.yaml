@@ -4,13 +4,13 @@ parameters:
   ratio:    {low: 0, high: 1, step: 0.25, default: 0.5}  # share of the last stage's blocks that use LSPConv
   start:    {low: 1, high: 5, default: 1}                # first of them, counted from 1
   dilation: {choices: [1, 2, 4], default: 1}             # of the other blocks
-  depth:    {low: 1, high: 9, default: 6}
+  depth:    {low: 0, high: 9, default: 6}
   width:    {choices: [32, 64, 96, 128, 160], default: 128}
   middle_depth: {low: 0, high: 2, default: 1}
   middle_width: {choices: [32, 64, 96], default: 64}
   early_width:  {choices: [16, 32, 48], default: 32}
-  head_width:   {choices: [8, 16, 32, 64], default: 32}
-  stem_width:   {choices: [8, 16, 24], default: 16}
+  head_width:   {choices: [8, 16, 32, 64, 96], default: 32}
+  stem_width:   {choices: [8, 16, 32], default: 16}
 network:
   stem: {width: $stem_width}
   stages:

@@ -1,5 +1,5 @@
 # LightSeg's, RegSeg's and DSNet's blocks and heads, chosen block by block, at a size for a CPU.
-# Fits a training crop of 81 or more on each side.
+# Fits a training crop of 65 or more on each side.
 parameters:
   type:      {choices: [plain, d, lsp, ddm], default: lsp, per_block: true}
   dilation:  {choices: [1, 2, 4], default: 2, per_block: true}   # of d and ddm blocks

@@ -108,6 +108,8 @@ class Node:
 
     def _explain(self, detail: ErrorDetails) -> UserError:
         node = self.at(*detail["loc"])
+        if detail["loc"][-1:] == (0,) and node.value is None:  # a lone value that stands for a list of one
+            node = self.at(*detail["loc"][:-1])
         cause = detail.get("ctx", {}).get("error")
         if isinstance(cause, SettingError):
             return node.at(cause.key).error(str(cause))

@@ -46,12 +46,12 @@ def bench_for(settings: ProfileSettings, node: Node) -> Bench:
     return Bench(device, devices.name(device), f"torch {torch.__version__}", precision, settings.threads)
 
 
-def measure(architecture: Architecture, classes: int, size: Size, bench: Bench, seconds: float = _SECONDS) -> Timing:
+def measure(architecture: Architecture, classes: int, size: Size, bench: Bench) -> Timing:
     with devices.threads(bench.threads):
         with gate.working(lambda: devices.synchronize(bench.device)):
             network, reference = _deployed(architecture, classes, size, bench), _deployed(REFERENCE, 8, size, bench)
         with gate.alone():
-            return in_turns(network, reference, seconds)
+            return in_turns(network, reference, _SECONDS)
 
 
 def glance(architecture: Architecture, classes: int, size: Size, bench: Bench) -> float:

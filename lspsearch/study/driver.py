@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -32,7 +32,7 @@ class _Task:
     link: Link
     number: int | None = None
     baseline: str = ""
-    began: float = field(default_factory=time.monotonic)
+    began: float = 0
     trained: bool = False
 
 
@@ -75,6 +75,7 @@ class Driver:
         try:
             while True:
                 while len(self.waiting) < self.workers.count and (task := self._next()):
+                    task.began = time.monotonic()
                     self._advance(task)
                 self.progress.update(self._status())
                 if not self.waiting:
@@ -95,7 +96,6 @@ class Driver:
     def _next(self) -> _Task | None:
         if self.queue:
             task = self.queue.popleft()
-            task.began = time.monotonic()
             if task.number is not None:
                 self.stored.set_state(task.number, "RUNNING")
             return task

@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+from helpers import InlineWorkers, write_camvid, write_study
+
+from lspsearch.profiling import latency
+from lspsearch.study import runner
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def real_data():
+    folder = os.environ.get("LSPSEARCH_TEST_DATA")
+    if not folder:
+        pytest.skip("LSPSEARCH_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def study(tmp_path):
+    """study.yaml in the working folder, on a tiny dataset in CamVid's layout."""
+    write_camvid(tmp_path / "data")
+    return write_study(tmp_path / "study.yaml")
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Runs jobs in the test's own process, with brief timings. Returns the list of jobs run."""
+    monkeypatch.setattr(latency, "_SECONDS", 0)
+    monkeypatch.setattr(latency, "_TURN_MS", 1)
+    monkeypatch.setattr(runner, "Workers", InlineWorkers)
+    monkeypatch.setattr(InlineWorkers, "jobs", [])
+    return InlineWorkers.jobs

@@ -1,0 +1,118 @@
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from PIL import Image
+
+from lspsearch.config import files
+from lspsearch.errors import TrialFailure
+from lspsearch.space.space import Space
+
+COMMAND = [sys.executable, "-m", "lspsearch"]
+
+STUDY = """\
+name: tiny
+space:
+  parameters:
+    kernel: {choices: [3, 5, 7]}
+    ratio: {choices: [0, 0.5, 1]}
+    width: {choices: [32, 64]}
+  network:
+    stem: {width: 8}
+    stages:
+      - {width: 16, blocks: [{type: plain, stride: 2}]}
+      - width: $width
+        blocks: [{type: plain, stride: 2}, {type: d, repeat: 2}]
+        replace: {ratio: $ratio, with: {type: lsp, kernel: $kernel}}
+    head: {type: uphead, width: 8}
+data: {path: data, size: 32x48}
+training: {steps: 3, batch: 2}
+objectives: [miou, gflops]
+search: {trials: 4}
+"""
+NETWORKS_IN_STUDY = 2 * (1 + 2 * 3)
+
+
+def write_study(path, text=STUDY):
+    path.write_text(text)
+    return path
+
+
+def write_camvid(root, size=(40, 60), seed=0):
+    """Sky above road, told apart by colour, and a strip of ignored pixels."""
+    rng = np.random.default_rng(seed)
+    for split, count in (("train", 6), ("val", 3)):
+        for index in range(count):
+            mask = np.zeros(size, np.uint8)
+            mask[rng.integers(size[0] // 4, 3 * size[0] // 4) :] = 3
+            image = np.where(mask[..., None] == 3, (70, 70, 70), (90, 160, 230)) + rng.integers(-60, 20, (*size, 3))
+            mask[:, 0] = 11
+            save(root / split / f"{split}{index}.png", image.astype(np.uint8))
+            save(root / f"{split}annot" / f"{split}{index}.png", mask)
+    return root
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
+    return path
+
+
+def space_of(text):
+    Path("space.yaml").write_text(textwrap.dedent(text))
+    return shipped_space("space.yaml")
+
+
+def shipped_space(name):
+    return Space.load(files.argument(name))
+
+
+def preset(name):
+    return shipped_space(name).draw({}).architecture
+
+
+def cli(*arguments, check=True):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+
+
+def trainings(jobs):
+    return [job.args[0].digest for job in jobs if job.func.__name__ == "train"]
+
+
+class InlineWorkers:
+    jobs: ClassVar = []
+
+    def __init__(self, count):
+        self.count, self.used, self.queue = count, False, []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def submit(self, key, job):
+        self.used = True
+        self.queue.append((key, job))
+
+    def finished(self, timeout_s):
+        key, job = self.queue.pop(0)
+        self.jobs.append(job)
+        try:
+            result = job()
+        except TrialFailure as failure:
+            result = failure
+        yield key, result

@@ -1,0 +1,79 @@
+"""Real worker processes, signals and crashes."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+from functools import partial
+
+import psutil
+import pytest
+from helpers import COMMAND, cli, wait_until
+
+from lspsearch.errors import TrialFailure
+from lspsearch.study.workers import Workers
+
+
+def states():
+    with (
+        suppress(sqlite3.OperationalError),
+        closing(sqlite3.connect("file:lspsearch.db?mode=ro", uri=True)) as database,
+    ):
+        return [state for (state,) in database.execute("select state from trials")]
+    return []
+
+
+def rows(study):
+    return json.loads(cli("results", study, "--format", "json").stdout)
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize("how", ["kill -9", "Ctrl-C"])
+def test_a_stopped_study_resumes_to_exactly_its_budget(study, how):
+    arguments = ["run", study, "--workers", "2", "--set", "search.trials=5", "--set", "training.steps=20"]
+    driver = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    try:
+        wait_until(lambda: {"COMPLETE", "RUNNING"} <= set(states()))
+        workers = psutil.Process(driver.pid).children()
+        if how == "kill -9":
+            driver.kill()
+        else:
+            os.killpg(driver.pid, signal.SIGINT)
+        _, errors = driver.communicate(timeout=60)
+    finally:
+        driver.kill()
+    wait_until(lambda: all(map(is_gone, workers)), 30)
+    if how == "Ctrl-C":
+        assert driver.returncode == 130
+        assert "Traceback" not in errors
+        assert "RUNNING" not in states()
+    before = rows(study)
+    finished = [row for row in before if row["state"] == "COMPLETE"]
+    assert 1 <= len(finished) < 5
+
+    resumed = cli(*arguments)
+    after = rows(study)
+    assert states() == ["COMPLETE"] * 5
+    assert len({row["architecture"] for row in after}) == 5
+    assert [row["architecture"] for row in after[: len(before)]] == [row["architecture"] for row in before]
+    assert resumed.stderr.count("] trial ") == 5 - len(finished)
+    assert "lspsearch results" in resumed.stdout
+
+
+def test_a_crash_fails_only_its_own_job():
+    results = {}
+    with Workers(2) as workers:
+        workers.submit("crash", partial(signal.raise_signal, signal.SIGKILL))
+        workers.submit("fine", partial(pow, 2, 5))
+        while workers.running:
+            results |= dict(workers.finished(1))
+    assert results["fine"] == 32
+    assert isinstance(results["crash"], TrialFailure)
+    assert "killed twice" in str(results["crash"])

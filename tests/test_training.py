@@ -1,0 +1,182 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from helpers import preset
+from torch import nn
+from torch.nn import functional
+
+from lspsearch.config.settings import Size
+from lspsearch.data.batches import training_batches
+from lspsearch.data.cache import prepare
+from lspsearch.data.settings import open_source
+from lspsearch.errors import TrialFailure
+from lspsearch.networks.network import Network
+from lspsearch.study.config import StudyFile
+from lspsearch.training import cpu_kernels, metrics
+from lspsearch.training.loop import initialize, train
+from lspsearch.training.loss import Loss
+from lspsearch.training.optimizer import Muon, schedule
+from lspsearch.training.recipe import NUMERICS, Compute, TrainingSettings
+from lspsearch.training.scoring import predict
+
+CPU = Compute("cpu", "fp32", 1)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def recipe(**changes):
+    return TrainingSettings(**changes).resolved()
+
+
+def cache_of(study, *changes):
+    file = StudyFile.load(str(study), changes)
+    return prepare(open_source(file.settings.data, file.root.at("data")), file.settings.data.size[0])
+
+
+def miou(trained):
+    return metrics.scores(np.array(trained.confusion)).miou
+
+
+def test_scores_by_hand():
+    truth = np.array([0, 0, 0, 1, 1, 255, 255], np.uint8)
+    predicted = np.array([0, 0, 1, 1, 2, 0, 2])
+    scores = metrics.scores(metrics.confusion(truth, predicted, 3))
+    assert scores.class_iou == pytest.approx([200 / 3, 100 / 3, None])
+    assert (scores.miou, scores.pixel_accuracy) == pytest.approx((50, 60))
+
+
+def test_many_classes_do_not_overflow():
+    truth = np.arange(200, dtype=np.uint8)
+    assert np.array_equal(metrics.confusion(truth, truth, 200), np.eye(200))
+
+
+def test_scoring_predicts_what_the_network_outputs():
+    network, image = Network(preset("dsnet-cpu"), 6), torch.randn(2, 3, 45, 61)
+    with torch.no_grad():
+        predicted = predict(network.coarse_logits(image)[:1], 8, Size(45, 61), (45, 61))
+        assert np.array_equal(predicted, network(image)[0].argmax(0))
+
+
+def test_scoring_covers_every_labelled_pixel_at_the_labels_own_size(study):
+    trained = train(preset("dsnet-cpu"), cache_of(study), recipe(steps=1, batch=2), CPU, 0)
+    assert np.sum(trained.confusion) == 3 * 40 * 59
+
+
+def test_the_loss_equals_torchs_on_repeated_logits():
+    torch.manual_seed(0)
+    logits, labels = torch.randn(2, 3, 3, 4), torch.randint(0, 4, (2, 11, 14), dtype=torch.uint8)
+    labels[labels == 3] = 255
+    full = logits.repeat_interleave(4, 2).repeat_interleave(4, 3)[..., :11, :14]
+    entropy = functional.cross_entropy(full, labels.long(), torch.tensor([1, 1 / 2, 1 / 3]), ignore_index=255)
+    p = full.softmax(1).permute(0, 2, 3, 1)[labels != 255]
+    truth = functional.one_hot(labels[labels != 255].long())
+    soft_iou = ((p * truth).sum(0) / ((p + truth - p * truth).sum(0) + 1)).mean()
+    torch.testing.assert_close(Loss(recipe(iou_loss=0), [1, 4, 9], 4, "cpu")(logits, labels), entropy)
+    torch.testing.assert_close(Loss(recipe(iou_loss=1), [1, 4, 9], 4, "cpu")(logits, labels), entropy + 1 - soft_iou)
+
+
+def test_a_batch_with_no_labels_is_not_a_divergence():
+    labels = torch.full((1, 8, 8), 255, dtype=torch.uint8)
+    assert Loss(recipe(), [5, 0], 4, "cpu")(torch.randn(1, 2, 2, 2), labels) == 0
+
+
+@pytest.mark.parametrize("shape", [(24, 8, 3, 3), (64, 16, 1, 1)])
+def test_muon_follows_torchs(shape):
+    torch.manual_seed(0)
+    ours = [nn.Parameter(torch.randn(shape).contiguous(memory_format=torch.channels_last)) for _ in range(2)]
+    theirs = [nn.Parameter(parameter.detach().flatten(1).clone()) for parameter in ours]
+    solvers = Muon(ours, 0.1, 0.9, 0.1, torch.float32), torch.optim.Muon(theirs, 0.1, 0.1, 0.9)
+    for _ in range(3):
+        for mine, other in zip(ours, theirs, strict=True):
+            mine.grad = torch.randn_like(mine)
+            other.grad = mine.grad.flatten(1).clone()
+        for solver in solvers:
+            solver.step()
+    for mine, other in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(mine.flatten(1), other, atol=5e-3, rtol=0)  # torch's works in bf16
+
+
+def test_schedules():
+    short = [schedule(recipe(steps=100), step) for step in range(100)]
+    assert (short[0], short[9], short[40], short[70], short[99]) == pytest.approx((0.1, 1, 1, 0.5, 1 / 60))
+    poly = [schedule(recipe(recipe="sgd", steps=100), step) for step in range(100)]
+    assert poly == pytest.approx([(1 - step / 100) ** 0.9 for step in range(100)])
+
+
+@pytest.mark.parametrize(("kernel", "dilation", "stride"), [(5, 1, 1), (3, 4, 1), (3, 1, 2), (5, 2, 2)])
+def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(kernel, dilation, stride):
+    layer = nn.Conv2d(32, 32, kernel, stride, kernel // 2 * dilation, dilation, groups=32)
+    plain = nn.Sequential(layer, nn.PReLU(32)).double()
+    fast = copy.deepcopy(plain)
+    cpu_kernels.speed_up(fast)
+    assert all("forward" in vars(layer) for layer in fast)
+    image, found = torch.randn(2, 32, 9, 12, dtype=torch.float64, requires_grad=True), []
+    for module in (plain, fast):
+        output = module(image)
+        found.append((output, *torch.autograd.grad(output.sin().sum(), (image, *module.parameters()))))
+    torch.testing.assert_close(*found)
+
+
+def test_networks_start_alike_wherever_they_are_alike():
+    first, second = Network(preset("lightseg-cpu"), 3), Network(preset("regseg-cpu"), 3)
+    initialize(first, 1)
+    initialize(second, 1)
+    torch.testing.assert_close(first.head.state_dict(), second.head.state_dict(), atol=0, rtol=0)
+    initialize(second, 2)
+    assert not torch.equal(first.stem.conv.weight, second.stem.conv.weight)
+
+
+@pytest.mark.parametrize("flip", [True, False])
+def test_labels_move_with_their_images(study, flip):
+    batches = training_batches(cache_of(study, "data.size=40x60"), 5, Size(24, 60), flip, 0, "cpu")
+    mirrored = 0
+    for _ in range(4):
+        images, labels = next(batches)
+        assert torch.equal((images[:, 2] > 0)[labels != 255], labels[labels != 255] == 0)  # sky is blue
+        mirrored += int((labels[:, 0, -1] == 255).sum())
+    assert 8 <= mirrored <= 12 if flip else mirrored == 0
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        CPU,
+        Compute("cpu", "bf16", 2),
+        *(pytest.param(Compute("cuda", precision, 1), marks=needs_cuda) for precision in ("fp32", "bf16", "fp16")),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["short", "sgd"])
+def test_an_easy_task_is_learnt(study, compute, name):
+    assert miou(train(preset("lightseg-cpu"), cache_of(study), recipe(recipe=name, steps=40, batch=3), compute, 0)) > 85
+
+
+@pytest.mark.parametrize("compute", [CPU, Compute("cpu", "bf16", 2)], ids=str)
+def test_the_same_seed_gives_the_same_weights(study, compute):
+    runs = [train(preset("dsnet-cpu"), cache_of(study), recipe(steps=4, batch=2), compute, seed) for seed in (1, 1, 2)]
+    assert runs[0].weights == runs[1].weights != runs[2].weights
+
+
+def test_numerics_have_not_changed_without_a_new_version(study):
+    """If this fails after a deliberate change, raise NUMERICS and record the new losses."""
+    names = ("lightseg-cpu", "regseg-cpu", "dsnet-cpu")
+    losses = [train(preset(name), cache_of(study), recipe(steps=3, batch=4), CPU, 0).losses[0] for name in names]
+    assert (NUMERICS, losses) == (1, pytest.approx([3.0962, 3.0991, 2.7071], rel=2e-3))
+
+
+def test_divergence_is_a_failure_with_a_cause(study):
+    with pytest.raises(TrialFailure, match="diverged"):
+        train(preset("regseg-cpu"), cache_of(study), recipe(recipe="sgd", lr=1e30, steps=12, batch=2), CPU, 0)
+
+
+def test_far_sight_matters_on_the_synthetic_data():
+    study = StudyFile.load("quickstart")
+    near, far = (study.space().draw({"ratio": 0, "depth": 3, "dilation": rate}).architecture for rate in (1, 4))
+    scores = [miou(train(network, cache_of("quickstart"), recipe(steps=120), CPU, 0)) for network in (near, far)]
+    assert scores[1] > scores[0] + 4
+
+
+def test_real_camvid_is_learnt(real_data):
+    cache = cache_of("camvid", f"data.path={real_data / 'camvid'}")
+    assert miou(train(preset("regseg-cpu"), cache, recipe(steps=100), Compute("cpu", "fp32", 2), 0)) > 43
