@@ -15,12 +15,11 @@ from lspsearch.profiling.costs import COSTS
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _FRONT, _BASELINE, _OTHER = "#0072b2", "#d55e00", "#a0a0a0"
 _BASELINE_MARKERS = "Ds^vPX<>"
-_MAX_LABELS = 15
 
 
 def pareto(results: Results, cost: str) -> Figure:
     """mIoU against one cost. The line is the front for that cost alone; filled points are the study's own front."""
-    figure = Figure(figsize=(6.4, 4.6), layout="constrained")
+    figure = Figure(figsize=(5.2, 4.2), layout="constrained")
     axes = figure.subplots()
     scored = sorted((row for row in results.trials if row.miou is not None), key=lambda row: getattr(row, cost))
     best = [row for row, kept in zip(scored, on_front([vars(r) for r in scored], ("miou", cost)), strict=True) if kept]
@@ -29,15 +28,13 @@ def pareto(results: Results, cost: str) -> Figure:
         axes.scatter(*_points(others, cost), s=22, facecolors="none", edgecolors=_OTHER, label="other trials")
     front = [row for row in scored if row.pareto]
     axes.scatter(*_points(front, cost), s=34, color=_FRONT, zorder=3, label="the study's front")
-    for row in front[:: -(-len(front) // _MAX_LABELS) or 1]:
-        place = (getattr(row, cost), row.miou or 0)
-        axes.annotate(row.label, place, (-4, 4), textcoords="offset points", ha="right", color=_FRONT, fontsize=8)
     for index, row in enumerate(row for row in results.baselines if row.miou is not None):
         marker = _BASELINE_MARKERS[index % len(_BASELINE_MARKERS)]
         axes.scatter(*_points([row], cost), s=36, marker=marker, color=_BASELINE, zorder=3, label=f" {row.label}")
     if limit := results.definition["limits"].get(cost):
         axes.axvline(limit, color="black", linestyle="--", linewidth=1, label="limit")
     _label_axes(axes, results, cost)
+    _label_points(axes, front[::-1], cost)
     legend = figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -59,7 +56,7 @@ def _points(rows: Sequence[Row], cost: str) -> tuple[list[float], list[float]]:
 def _label_axes(axes: Axes, results: Results, cost: str) -> None:
     axes.margins(0.08)
     low, high = axes.dataLim.intervalx
-    if high > 4 * low:
+    if high > 12 * low:
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
         axes.xaxis.set_minor_formatter(NullFormatter())
@@ -69,3 +66,15 @@ def _label_axes(axes: Axes, results: Results, cost: str) -> None:
     axes.set(xlabel=COSTS[cost] + at, ylabel=f"Validation mIoU at {sizes}")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _label_points(axes: Axes, rows: Sequence[Row], cost: str) -> None:
+    """A label that would run into an earlier one is left out."""
+    axes.autoscale_view()
+    taken: list[tuple[float, float]] = []
+    for row in rows:
+        place = (getattr(row, cost), row.miou or 0)
+        x, y = (axes.transScale + axes.transLimits).transform(place)
+        if all(abs(x - other_x) > 0.04 or abs(y - other_y) > 0.04 for other_x, other_y in taken):
+            taken.append((x, y))
+            axes.annotate(row.label, place, (-4, 4), textcoords="offset points", ha="right", color=_FRONT, fontsize=9)

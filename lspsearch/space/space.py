@@ -129,7 +129,7 @@ def check_reach(reach: Reach, crop: Size, where: str = "") -> None:
         raise reach.node.error(
             f"{what}{where} has taps that reach only padding: at the training crop of {crop}, its feature map is "
             f"{crop.at_stride(reach.stride)} (1/{reach.stride}). It needs a crop of at least {needed}. "
-            "Raise data.size and training.crop, or use a smaller value, as the shipped '-small' spaces and '-cpu' presets do."
+            "Raise data.size and training.crop, or use a smaller value, as the '-small' spaces and '-cpu' presets do."
         )
 
 

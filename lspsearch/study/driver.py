@@ -153,6 +153,8 @@ class Driver:
         measured = self.ledger.measured(task.link)
         if state != "COMPLETE":  # another study may have trained it
             measured = {name: value for name, value in measured.items() if name not in ("miou", "pixel_accuracy")}
+        elif task.trained:
+            measured["seconds"] = time.monotonic() - task.began
         if task.number is None:
             self.stored.set_baselines(self.stored.baselines | {task.baseline: (task.link, cause)})
         else:
@@ -161,8 +163,6 @@ class Driver:
             self._learn(task.link, state, measured)
             self.rejections = self.rejections + 1 if state == "PRUNED" else 0
             self.failures += state == "FAIL"
-        if task.trained and state == "COMPLETE":
-            self.budget.durations.append(time.monotonic() - task.began)
         unfinished = [other.link for other in [*self.queue, *self._in_flight()]]
         baselines = [link for link, _ in self.stored.baselines.values()]
         self.ledger.keep_weights([*self.front, *(link.training for link in baselines + unfinished)])
@@ -175,6 +175,8 @@ class Driver:
         excess = 1.0 if state == "FAIL" else self._latency_excess(measured)
         self.proposer.tell((link.architecture, link.size), measured, excess)
         self.budget.done += state != "PRUNED"
+        if "seconds" in measured:
+            self.budget.durations.append(measured["seconds"])
         if state == "COMPLETE":
             points = self.front | {link.training: measured}
             kept = on_front(list(points.values()), self.settings.objectives)
