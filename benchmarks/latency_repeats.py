@@ -30,9 +30,7 @@ def main():
         runs = [json.loads(lspsearch(folder, "profile", *NETWORKS, *options)) for _ in range(10)]
         for name, repeats in zip(NETWORKS, zip(*runs, strict=True), strict=True):
             kept, raw = ([repeat[key] for repeat in repeats] for key in ("latency_ms", "latency_raw_ms"))
-            print(
-                f"{name}: {statistics.fmean(kept):.2f} ms, CV {variation(kept):.1%} (plain median: {variation(raw):.1%})"
-            )
+            print(f"{name}: {statistics.fmean(kept):.2f} ms, CV {variation(kept):.1%} (plain: {variation(raw):.1%})")
             ratios[f"CV of {name}"] = round(variation(kept), 4)
         latencies = []
         for workers in ("1", "2"):

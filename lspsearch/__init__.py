@@ -1,6 +1,6 @@
 """Neural architecture search for real-time semantic segmentation."""
 
-from lspsearch.api import dry_run, profile, report, results, run, show, weights
+from lspsearch.api import check_data, dry_run, init, profile, report, results, run, show, weights
 from lspsearch.errors import UserError
 
-__all__ = ["UserError", "dry_run", "profile", "report", "results", "run", "show", "weights"]
+__all__ = ["UserError", "check_data", "dry_run", "init", "profile", "report", "results", "run", "show", "weights"]

@@ -6,39 +6,107 @@ Each imports what it needs when it is called, and checks its input first: torch 
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from lspsearch.progress import Progress
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from lspsearch.analysis.results import Results
+    from lspsearch.data.source import Source
     from lspsearch.profiling.profile import Profile
     from lspsearch.study.estimate import Estimate
     from lspsearch.study.plan import Plan
-    from lspsearch.study.progress import Progress
 
 Name = str | os.PathLike[str]
 """A file, or the name of something shipped."""
 
-
-def run(study: Name, set: Sequence[str] = (), workers: int | None = None, progress: Progress | None = None) -> Results:
-    """Runs or resumes a search. `set` holds KEY.PATH=VALUE changes to the study file."""
-    began = time.monotonic()
-    plan = _plan(study, set)
-    from lspsearch.study import runner
-    from lspsearch.study.progress import Progress
-
-    return runner.run(plan, workers, progress or Progress(), began)
+_SILENT = Progress()
 
 
-def dry_run(study: Name, set: Sequence[str] = (), workers: int | None = None) -> Estimate:
+def init(
+    data: Name,
+    out: Name = "study.yaml",
+    *,
+    time: str = "20m",
+    max_latency: str | float | None = None,
+    format: str | None = None,
+    set: Sequence[str] = (),
+    force: bool = False,
+    progress: Progress = _SILENT,
+) -> Source:
+    """Writes a study file for a dataset's folder, sized to this machine. Returns what was found in the folder."""
+    from lspsearch.data.folders import in_use
+    from lspsearch.study import drafting
+
+    with in_use():
+        return drafting.init(os.fspath(data), Path(out), time, max_latency, format, set, force, progress)
+
+
+def check_data(
+    data: Name,
+    *,
+    format: str | None = None,
+    set: Sequence[str] = (),
+    test: bool = False,
+    sheet: Name | None = None,
+    progress: Progress = _SILENT,
+) -> Source:
+    """Makes the checks that `run` makes on a folder, or on a study's data, and draws overlays into `sheet`."""
+    from lspsearch.data.checking import check
+    from lspsearch.data.folders import in_use
+    from lspsearch.data.locating import locate
+    from lspsearch.data.settings import ReadSettings
+    from lspsearch.study.config import data_section
+
+    node = data_section(os.fspath(data), format, set)
+    settings = node.parse(ReadSettings)
+    with in_use():
+        source = check(locate(settings, node, progress), settings, node, progress, test)
+        if sheet:
+            from lspsearch.data.sheet import draw
+
+            draw(source, Path(sheet))
+    return source
+
+
+def run(
+    study: Name,
+    set: Sequence[str] = (),
+    *,
+    workers: int | None = None,
+    train: Any = None,
+    val: Any = None,
+    progress: Progress = _SILENT,
+) -> Results:
+    """Runs or resumes a search. `set` holds KEY.PATH=VALUE changes to the study file.
+
+    `train` and `val` are torch Datasets of (image, mask), which take the place of the study's `data.path`.
+    """
+    began = monotonic()
+    with _planned(study, set, train, val, progress) as plan:
+        from lspsearch.study import runner
+
+        return runner.run(plan, workers, progress, began)
+
+
+def dry_run(
+    study: Name,
+    set: Sequence[str] = (),
+    *,
+    workers: int | None = None,
+    train: Any = None,
+    val: Any = None,
+    progress: Progress = _SILENT,
+) -> Estimate:
     """Makes every check that `run` makes, and estimates the study's cost. Stores no result."""
-    plan = _plan(study, set)
-    from lspsearch.study import runner
+    with _planned(study, set, train, val, progress) as plan:
+        from lspsearch.study import runner
 
-    return runner.dry_run(plan, workers)
+        return runner.dry_run(plan, workers, progress)
 
 
 def results(study: Name, set: Sequence[str] = ()) -> Results:
@@ -87,14 +155,17 @@ def weights(study: Name, trial: int | str, set: Sequence[str] = ()) -> bytes:
         return weights_of(stored, trial)
 
 
-def _plan(name: Name, assignments: Sequence[str]) -> Plan:
-    from lspsearch.data.settings import open_source
+@contextmanager
+def _planned(name: Name, assignments: Sequence[str], train: Any, val: Any, progress: Progress) -> Iterator[Plan]:
+    from lspsearch.data.folders import in_use
+    from lspsearch.data.locating import locate
     from lspsearch.study.candidates import Candidates
     from lspsearch.study.config import StudyFile
 
     study = StudyFile.load(os.fspath(name), assignments)
     candidates = Candidates(study)
-    source = open_source(study.settings.data, study.root.at("data"))
-    from lspsearch.study.plan import make_plan
+    with in_use():
+        layout = locate(study.settings.data, study.root.at("data"), progress, train, val)
+        from lspsearch.study.plan import make_plan
 
-    return make_plan(study, candidates, source)
+        yield make_plan(study, candidates, layout, progress)

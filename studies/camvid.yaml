@@ -1,5 +1,5 @@
-# A search on CamVid (SegNet layout), sized for two cores:
-#   lspsearch run camvid --set data.path=/path/to/CamVid
+# A search on CamVid, sized for two cores. It downloads the data, unless you name a copy with
+#   --set data.path=/path/to/CamVid
 name: camvid
 space: lightseg-small
 data: {format: camvid, size: 180x240}

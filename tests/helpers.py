@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 import textwrap
@@ -8,7 +9,9 @@ from typing import ClassVar
 import numpy as np
 from PIL import Image
 
+import lspsearch
 from lspsearch.config import files
+from lspsearch.config.settings import Size
 from lspsearch.errors import TrialFailure
 from lspsearch.space.space import Space
 
@@ -29,7 +32,7 @@ space:
         blocks: [{type: plain, stride: 2}, {type: d, repeat: 2}]
         replace: {ratio: $ratio, with: {type: lsp, kernel: $kernel}}
     head: {type: uphead, width: 8}
-data: {path: data, size: 32x48}
+data: {path: data, size: 32x48, format: camvid}
 training: {steps: 3, batch: 2}
 objectives: [miou, gflops]
 search: {trials: 4}
@@ -60,6 +63,43 @@ def save(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
     return path
+
+
+def photo(seed=0, size=(32, 48)):
+    """A picture unlike that of any other seed."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (12, 12, 3), np.uint8)
+    return np.asarray(Image.fromarray(coarse).resize(size[::-1], Image.Resampling.BILINEAR))
+
+
+def bands(*values, dtype=np.uint8, size=(32, 48)):
+    """A mask of upright bands of equal width, one for each value or colour."""
+    row = np.repeat(np.array(values, dtype), size[1] // len(values), axis=0)
+    return np.ascontiguousarray(np.broadcast_to(row, (size[0], *row.shape)))
+
+
+def paletted(indices, colours):
+    picture = Image.fromarray(indices)
+    picture.putpalette([channel for colour in colours for channel in colour])
+    return picture
+
+
+def write_pairs(masks, image="images/{split}/p{n}.png", mask="masks/{split}/p{n}.png", splits=("train", "val")):
+    """The same masks in each split, under data/."""
+    for offset, split in enumerate(splits):
+        for n, pixels in enumerate(masks):
+            size = np.asarray(pixels).shape[:2]
+            save(Path("data", image.format(split=split, n=n)), photo(1000 * offset + n, size))
+            save(Path("data", mask.format(split=split, n=n)), pixels)
+
+
+def check(*changes, **options):
+    return lspsearch.check_data("data", set=[f"data.{change}" for change in changes], **options)
+
+
+def first_row(source, index=0, split="train"):
+    """The classes across a mask as training reads it, by name, with runs shown once."""
+    labels = source.read(source.splits[split].pairs[index], Size(8, 8))[1]
+    return [None if label == 255 else source.classes[label] for label, _ in itertools.groupby(labels[0].tolist())]
 
 
 def space_of(text):

@@ -72,7 +72,7 @@ def test_a_baseline_that_does_not_fit_the_crop_is_refused(study):
 def test_a_limit_that_only_the_smallest_network_meets_is_accepted(study, inline):
     smallest = min(row.params for row in lspsearch.run(study, ["search={sampler: grid}", "name=all"]).trials)
     assert [row.params for row in lspsearch.run(study, [f"limits.params={smallest}"]).trials] == [smallest]
-    with pytest.raises(UserError, match=f"the smallest found has {smallest:,}"):
+    with pytest.raises(UserError, match=f"the smallest found has at least {smallest:,}"):
         lspsearch.run(study, [f"limits.params={smallest - 1}"])
 
 

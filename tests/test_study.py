@@ -14,8 +14,8 @@ import lspsearch
 from lspsearch import UserError, machine
 from lspsearch.networks.network import Network
 from lspsearch.profiling.costs import Timing
+from lspsearch.progress import Progress
 from lspsearch.study import jobs
-from lspsearch.study.progress import Progress
 
 pytestmark = pytest.mark.usefixtures("inline")
 

@@ -7,12 +7,13 @@ from helpers import preset
 from torch import nn
 from torch.nn import functional
 
+import lspsearch
 from lspsearch.config.settings import Size
 from lspsearch.data.batches import training_batches
 from lspsearch.data.cache import prepare
-from lspsearch.data.settings import open_source
 from lspsearch.errors import TrialFailure
 from lspsearch.networks.network import Network
+from lspsearch.progress import Progress
 from lspsearch.study.config import StudyFile
 from lspsearch.training import cpu_kernels, metrics
 from lspsearch.training.loop import initialize, train
@@ -30,8 +31,8 @@ def recipe(**changes):
 
 
 def cache_of(study, *changes):
-    file = StudyFile.load(str(study), changes)
-    return prepare(open_source(file.settings.data, file.root.at("data")), file.settings.data.size[0])
+    size = StudyFile.load(str(study), changes).settings.data.size[0]
+    return prepare(lspsearch.check_data(study, set=changes), size, Progress())
 
 
 def miou(trained):

@@ -48,6 +48,8 @@ class Row:
 class Results:
     name: str
     definition: dict[str, Any]
+    remarks: list[str]
+    """How the data was read, and what was left out."""
     elapsed_s: float
     trials: list[Row]
     baselines: list[Row]
@@ -92,7 +94,7 @@ def load(study: StoredStudy) -> Results:
     for name, (link, cause) in baselines.items():
         state = "FAIL" if cause else "COMPLETE" if measurements.has_all(link) else "WAITING"
         others.append(measurements.fill(Row(None, state, link.architecture, baseline=name, cause=cause), link))
-    return Results(study.name, study.definition, study.elapsed_s, trials, others)
+    return Results(study.name, study.definition, study.remarks, study.elapsed_s, trials, others)
 
 
 class _Measurements:

@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -34,6 +35,10 @@ Set = Annotated[
 ]
 
 
+DataFormat = Annotated[str | None, Option(help="The dataset's layout, if it is not detected rightly.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
@@ -46,7 +51,30 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, Option("--version", help="Show the version.", callback=_print_version)] = False,
 ) -> None:
-    pass
+    from lspsearch.machine import keep_freed_memory
+
+    keep_freed_memory()
+
+
+@app.command()
+def init(
+    data: Annotated[str, Argument(metavar="DATA", help="A dataset's folder.")],
+    set: Set,
+    out: Annotated[Path, Option(help="The study file to write.")] = Path("study.yaml"),
+    time: Annotated[str, Option(help="How long the study should take on this machine.")] = "20m",
+    max_latency: Annotated[str | None, Option(metavar="MS", help="A limit on latency, on this machine.")] = None,
+    format: DataFormat = None,
+    force: Annotated[bool, Option("--force", help="Replace the study file if it exists.")] = False,
+) -> None:
+    """Write a study file for a dataset."""
+    from lspsearch.cli import datasets
+    from lspsearch.cli.progress import ConsoleProgress
+
+    with ConsoleProgress() as progress:
+        source = api.init(
+            data, out, time=time, max_latency=max_latency, format=format, set=set, force=force, progress=progress
+        )
+    datasets.drafted(source, out)
 
 
 @app.command()
@@ -59,15 +87,15 @@ def run(
     """Run or resume a search, then write its report."""
     from lspsearch.cli import printing
     from lspsearch.cli.progress import ConsoleProgress
-    from lspsearch.machine import keep_freed_memory
 
-    keep_freed_memory()
     if dry_run:
-        printing.estimate(api.dry_run(study, set, workers))
+        with ConsoleProgress() as progress:
+            estimate = api.dry_run(study, set, workers=workers, progress=progress)
+        printing.estimate(estimate)
         return
     try:
         with ConsoleProgress() as progress:
-            results = api.run(study, set, workers, progress)
+            results = api.run(study, set, workers=workers, progress=progress)
     except KeyboardInterrupt:
         print("Stopped. Finished trials are stored, and the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -119,13 +147,11 @@ def profile(
     input: Annotated[str | None, Option(metavar="HxW", help="Default: a trial's own, or 360x480.")] = None,
     classes: Annotated[int | None, Option(help="Default: a trial's own, or 19.")] = None,
     no_latency: Annotated[bool, Option("--no-latency", help="Only count.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Compare the costs of networks."""
     from lspsearch.cli import printing
-    from lspsearch.machine import keep_freed_memory
 
-    keep_freed_memory()
     profiles = api.profile(*networks, input=input, classes=classes, latency=not no_latency, set=set)
     if as_json:
         print(json.dumps([asdict(one) for one in profiles], indent=2))
@@ -138,10 +164,62 @@ def show(
     set: Set,
     name: Annotated[str | None, Argument(metavar="[NAME]", help="A shipped file, or STUDY:NUMBER.")] = None,
 ) -> None:
-    """Print the YAML of a shipped file or a trial, or list what is shipped."""
+    """Print a shipped file or a trial as YAML.
+
+    With no name, list what is shipped.
+    """
     from lspsearch.config.files import shipped
 
     if name:
         print(api.show(name, set), end="")
     else:
         print(f"Studies: {', '.join(shipped('studies'))}\nSpaces and presets: {', '.join(shipped('spaces'))}")
+
+
+data_app = typer.Typer(help="Look into a dataset.", no_args_is_help=True, rich_markup_mode=None)
+cache_app = typer.Typer(help="List or clear the decoded datasets.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(data_app, name="data")
+app.add_typer(cache_app, name="cache")
+
+
+@data_app.command("check")
+def data_check(
+    data: Annotated[str, Argument(metavar="DATA", help="A dataset's folder, or a study.")],
+    set: Set,
+    format: DataFormat = None,
+    test: Annotated[bool, Option("--test", help="Read the test split too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show how a dataset will be read, and draw an overlay sheet."""
+    from lspsearch.cli import datasets
+    from lspsearch.cli.progress import ConsoleProgress
+
+    sheet = Path("reports", f"{Path(data).resolve().stem}-overlays.png")
+    with ConsoleProgress() as progress:
+        source = api.check_data(data, format=format, set=set, test=test, sheet=sheet, progress=progress)
+    if as_json:
+        print(json.dumps(datasets.as_data(source) | {"sheet": str(sheet)}, indent=2))
+    else:
+        datasets.checked(source, sheet)
+
+
+@cache_app.command("list")
+def cache_list() -> None:
+    """Show what the cache holds."""
+    from lspsearch.cli import datasets
+    from lspsearch.data import folders
+
+    datasets.cache(folders.entries(), "In the cache")
+
+
+@cache_app.command("clear")
+def cache_clear(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[NAME]...", help="Entries, or kinds such as 'decoded'.")
+    ] = None,
+) -> None:
+    """Remove entries, or all of them. They are made again when needed."""
+    from lspsearch.cli import datasets
+    from lspsearch.data import folders
+
+    datasets.cache(folders.clear(names or []), "Removed")

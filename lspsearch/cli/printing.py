@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def rows(shown: Sequence[Row], caption: str = "") -> None:
     cells = [text.cells(row) for row in shown]
     marked = [(c[0] + (" *" if row.pareto and caption else ""), *c[1:]) for row, c in zip(shown, cells, strict=True)]
-    _table(text.HEADINGS, marked, wrap_last=True)
+    table(text.HEADINGS, marked, wrap_last=True)
     if caption:
         print(caption)
 
@@ -64,7 +64,7 @@ def profiles(shown: Sequence[Profile]) -> None:
         for p in shown
     ]
     columns = len(headings) if shown[0].bench else -2
-    _table(headings[:columns], (row[:columns] for row in cells))
+    table(headings[:columns], (row[:columns] for row in cells))
     if shown[0].bench:
         print(f"Timed on {shown[0].bench}")
 
@@ -80,16 +80,16 @@ def estimate(found: Estimate) -> None:
     print(f"{'Time':<14}about {text.duration(found.seconds)} for {found.trials_left} trials; workers: {found.workers}")
 
 
-def _table(headings: Sequence[str], cells: Iterable[Sequence[str]], wrap_last: bool = False) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def table(headings: Sequence[str], cells: Iterable[Sequence[str]], wrap_last: bool = False) -> None:
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         wraps = wrap_last and index == len(headings) - 1
-        table.add_column(
+        drawn.add_column(
             heading, justify="left" if wraps or not index else "right", overflow="fold", no_wrap=wrap_last and not wraps
         )
     for row in cells:
-        table.add_row(*row)
+        drawn.add_row(*row)
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000  # one line a row, for grep and its kind
-    console.print(table)
+    console.print(drawn)

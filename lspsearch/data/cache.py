@@ -1,7 +1,7 @@
 """A dataset decoded once into uint8 arrays, which every worker maps from disk."""
 
-import json
-from concurrent.futures import ThreadPoolExecutor
+import math
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +10,13 @@ from PIL import Image
 
 from lspsearch import machine
 from lspsearch.config.settings import Size
+from lspsearch.data import parallel
 from lspsearch.data.folders import built_once
-from lspsearch.data.source import IGNORE, Pair, Source
+from lspsearch.data.pairing import Pair
+from lspsearch.data.source import Source
 from lspsearch.errors import UserError
 from lspsearch.keys import content_key
+from lspsearch.progress import Progress
 
 _VERSION = 1
 
@@ -25,9 +28,8 @@ class Cache:
     folder: Path
     size: Size
     classes: tuple[str, ...]
-    pixels: dict[str, list[int]]
-    """For each split, a count for each class at the labels' own size."""
-    val_sizes: list[Size]
+    train_pixels: list[int]
+    intensity: tuple[float, ...] | None
 
     def images(self, split: str) -> np.ndarray:
         return self._mapped(f"{split}.images").reshape(-1, *self.size, 3)
@@ -36,73 +38,65 @@ class Cache:
         return self._mapped("train.labels").reshape(-1, *self.size)
 
     def val_labels(self) -> list[np.ndarray]:
-        parts = np.split(self._mapped("val.labels"), np.cumsum([h * w for h, w in self.val_sizes[:-1]], dtype=int))
-        return [part.reshape(size) for part, size in zip(parts, self.val_sizes, strict=True)]
+        sizes = np.fromfile(self.folder / "val.sizes", np.int64).reshape(-1, 2)
+        parts = np.split(self._mapped("val.labels"), sizes.prod(1).cumsum()[:-1])
+        return [part.reshape(size) for part, size in zip(parts, sizes, strict=True)]
 
     def _mapped(self, name: str) -> np.ndarray:
         return np.memmap(self.folder / name, np.uint8, "r")
 
 
-def prepare(source: Source, size: Size) -> Cache:
+def prepare(source: Source, size: Size, progress: Progress) -> Cache:
+    source.require_labels()
     folder = machine.cache_folder("decoded") / content_key(_VERSION, source.fingerprint, size)
-    with built_once(folder) as scratch:
+    with built_once(folder, f"{source.root.resolve()} at {size}") as scratch:
         if scratch:
-            index = {split: _write(source, split, size, scratch) for split in ("train", "val")}
-            (scratch / "index.json").write_text(json.dumps(index))
-    index = json.loads((folder / "index.json").read_text())
-    pixels = {split: entry["pixels"] for split, entry in index.items()}
-    return Cache(folder, size, source.classes, pixels, [Size(*pair) for pair in index["val"]["sizes"]])
+            _check_space(source, size, scratch)
+            write(source, size, scratch, progress)
+    return cache_at(folder, source, size)
 
 
-def _write(source: Source, split: str, size: Size, folder: Path) -> dict[str, object]:
-    pairs = source.train if split == "train" else source.val
-    table = np.full(256, -1, np.int16)
-    table[list(source.labels)] = list(source.labels.values())
+def cache_at(folder: Path, source: Source, size: Size) -> Cache:
+    return Cache(folder, size, source.classes, source.splits["train"].pixels, source.intensity)
 
-    def decode(pair: Pair) -> tuple[Image.Image, Image.Image, np.ndarray]:
-        image, mask = _open(pair.image), _labels(pair.mask, table)
-        if image.size != mask.size:
-            sizes = [Size(picture.height, picture.width) for picture in (mask, image)]
-            raise UserError(f"{pair.mask}: is {sizes[0]}, but its image {pair.image.name} is {sizes[1]}")
-        counts = np.array(mask.histogram()[: len(source.classes)])
+
+def write(source: Source, size: Size, folder: Path, progress: Progress, at_most: int | None = None) -> None:
+    for split in ("train", "val"):
+        pairs = source.splits[split].pairs
+        _write_split(
+            source, split, pairs[:: math.ceil(len(pairs) / at_most)] if at_most else pairs, size, folder, progress
+        )
+
+
+def resized_labels(labels: np.ndarray, size: Size) -> np.ndarray:
+    """By nearest neighbour: any blend of two classes would be a third."""
+    return np.asarray(Image.fromarray(np.ascontiguousarray(labels)).resize(size[::-1], Image.Resampling.NEAREST))
+
+
+def _write_split(source: Source, split: str, pairs: list[Pair], size: Size, folder: Path, progress: Progress) -> None:
+    def decode(pair: Pair) -> tuple[np.ndarray, ...]:
+        image, labels = source.read(pair, size)
         if split == "train":
-            mask = mask.resize(size[::-1], Image.Resampling.NEAREST)
-        return image.convert("RGB").resize(size[::-1], Image.Resampling.BILINEAR), mask, counts
+            labels = resized_labels(labels, size)
+        return image, labels, np.array(labels.shape, np.int64)
 
-    pixels, sizes = np.zeros(len(source.classes), np.int64), []
+    def store(arrays: tuple[np.ndarray, ...]) -> None:
+        for file, array in zip((images, labels, sizes), arrays, strict=True):
+            file.write(array.tobytes())
+
     with (
-        ThreadPoolExecutor(machine.cores()) as pool,
         (folder / f"{split}.images").open("wb") as images,
         (folder / f"{split}.labels").open("wb") as labels,
+        (folder / f"{split}.sizes").open("wb") as sizes,
     ):
-        for image, mask, counts in pool.map(decode, pairs):
-            images.write(image.tobytes())
-            labels.write(mask.tobytes())
-            pixels += counts
-            sizes.append((mask.height, mask.width))
-    if not pixels.any():
-        raise UserError(f"{pairs[0].mask.parent}: every pixel of the {split} split is ignored (value {IGNORE})")
-    return {"pixels": pixels.tolist(), "sizes": sizes}
+        parallel.each(pairs, decode, store, f"Decoding {split} at {size}", progress)
 
 
-def _open(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as image:
-            image.load()
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(f"{path}: cannot be read as an image: {error}") from None
-    if image.mode not in ("L", "P", "RGB", "RGBA"):
-        raise UserError(f"{path}: has pixel format {image.mode}, where 8 bits a channel are expected")
-    return image
-
-
-def _labels(path: Path, table: np.ndarray) -> Image.Image:
-    mask = _open(path)
-    if mask.mode not in ("L", "P"):
-        raise UserError(f"{path}: is a colour image, where a mask of class indices is expected")
-    values = np.asarray(mask)
-    labels = table[values]
-    if labels.min() < 0:
-        known = np.flatnonzero(table >= 0)
-        raise UserError(f"{path}: holds the value {values[labels < 0][0]}; valid ones are {known[0]} to {known[-1]}")
-    return Image.fromarray(labels.astype(np.uint8))
+def _check_space(source: Source, size: Size, folder: Path) -> None:
+    train, val = source.splits["train"], source.splits["val"]
+    needed = (4 * len(train.pairs) + 3 * len(val.pairs)) * size.height * size.width + sum(val.pixels) + val.ignored
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise UserError(
+            f"{folder.parent}: decoding the data at {size} needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB are "
+            "free. Lower data.size, run `lspsearch cache clear`, or set XDG_CACHE_HOME to a larger disk."
+        )

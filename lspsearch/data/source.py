@@ -1,43 +1,71 @@
-"""A dataset as pairs of files."""
+"""A dataset that has been checked, with every question about how to read it settled."""
 
-import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+import numpy as np
+
+from lspsearch.config.settings import Size
+from lspsearch.data import pictures
+from lspsearch.data.labels import Labels
+from lspsearch.data.pairing import Pair
 from lspsearch.errors import UserError
-from lspsearch.keys import content_key
-
-IGNORE = 255
 
 
-class Pair(NamedTuple):
-    image: Path
-    mask: Path
+@dataclass(frozen=True)
+class Split:
+    pairs: list[Pair]
+    pixels: list[int]
+    """For each class, at the masks' own sizes."""
+    ignored: int
+    sizes: tuple[Size, ...]
+    """The smallest, the median and the largest. Empty if there are no pairs."""
+    digest: str
 
 
 @dataclass(frozen=True)
 class Source:
-    """The two splits that a search reads. It has no test split, so none can be read by accident."""
+    root: Path
+    format: str
+    labels: Labels
+    grouping: str | None
+    """Of CamVid's 32 colours, where they are what is read."""
+    exif: bool
+    intensity: tuple[float, ...] | None
+    splits: dict[str, Split]
+    """`train` and `val`. `test` is there only if it was asked for."""
+    test_images: int
+    fingerprint: str
+    """Changes with the contents and meaning of `train` and `val`, and not with where they lie."""
+    notes: list[str]
+    """The choices that were made in reading it."""
+    left_out: list[str]
 
-    name: str
-    classes: tuple[str, ...]
-    labels: dict[int, int]
-    """From a mask's value to a class index, or IGNORE."""
-    train: list[Pair]
-    val: list[Pair]
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.labels.classes
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes with the files' contents and their meaning, and not with where they lie."""
-        splits = [[_digest(path) for pair in split for path in pair] for split in (self.train, self.val)]
-        return content_key(self.classes, sorted(self.labels.items()), splits)
+    def remarks(self, at_most: int = 20) -> list[str]:
+        """The notes, and the names of pairs that are left out."""
+        more = [f"and {len(self.left_out) - at_most:,} more, which `lspsearch data check --json` lists"]
+        left_out = self.left_out[:at_most] + more * (len(self.left_out) > at_most)
+        return self.notes + [f"Left out: {line}" for line in left_out]
 
+    def require_labels(self) -> None:
+        for name in ("train", "val"):
+            if not any(self.splits[name].pixels):
+                pairs = len(self.splits[name].pairs)
+                raise UserError(
+                    f"{self.root}: a study needs labels in the {name} split, and its {pairs} pairs have none"
+                )
 
-def _digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read: {error.strerror}") from None
+    def read(self, pair: Pair, size: Size) -> tuple[np.ndarray, np.ndarray]:
+        """The image at `size`, and its class indices at their own size."""
+        path = self.root / pair.image
+        try:
+            image = pictures.read_image(path, size, self.exif, self.intensity)
+            with pictures.opened(path := self.root / pair.mask) as mask:
+                labels = self.labels.apply(pictures.read_mask(mask, path))
+                return image, pictures.upright(labels, pictures.orientation(mask) if self.exif else 1)
+        except pictures.DECODE_ERRORS as error:
+            raise UserError(f"{path}: cannot be read: {error}") from None

@@ -11,7 +11,6 @@ import numpy as np
 from PIL import Image
 
 from lspsearch.data.folders import built_once
-from lspsearch.data.source import Pair, Source
 from lspsearch.machine import cache_folder
 
 CLASSES = ("background", "plug", "red wire", "blue wire")
@@ -20,16 +19,18 @@ _COUNTS = {"train": 400, "val": 100}
 _VERSION = 1
 
 
-def generate() -> Source:
-    folder = cache_folder("synthetic") / f"v{_VERSION}"
-    with built_once(folder) as scratch:
+def generate() -> Path:
+    folder = cache_folder("datasets") / f"synthetic-{_VERSION}"
+    with built_once(folder, "synthetic wires") as scratch:
         if scratch:
             rng = np.random.default_rng(0)
-            for pair in _pairs(scratch, "train") + _pairs(scratch, "val"):
-                for pixels, path in zip(picture(rng), pair, strict=True):
-                    Image.fromarray(pixels).save(path)
-    labels = {index: index for index in range(len(CLASSES))}
-    return Source("synthetic", CLASSES, labels, _pairs(folder, "train"), _pairs(folder, "val"))
+            (scratch / "classes.txt").write_text("\n".join(CLASSES))
+            for split, count in _COUNTS.items():
+                (scratch / split).mkdir()
+                for index in range(count):
+                    for pixels, ending in zip(picture(rng), (".bmp", "_mask.png"), strict=True):
+                        Image.fromarray(pixels).save(scratch / split / f"{index:03}{ending}")
+    return folder
 
 
 def picture(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +45,3 @@ def picture(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         image[rows], mask[rows] = rng.uniform(150, 200), 2 if red else 3
         image[rows, left : left + 16], mask[rows, left : left + 16] = (230, 40, 40) if red else (40, 80, 240), 1
     return (image + rng.normal(0, 8, image.shape)).clip(0, 255).astype(np.uint8), mask
-
-
-def _pairs(folder: Path, split: str) -> list[Pair]:
-    return [Pair(folder / f"{split}{i}.bmp", folder / f"{split}{i}.png") for i in range(_COUNTS[split])]

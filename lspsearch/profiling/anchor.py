@@ -16,7 +16,8 @@ from lspsearch.profiling import latency
 from lspsearch.profiling.costs import Bench
 
 _RECENT = 15
-_TOLERANCE = 0.12
+# An idle cloud machine wanders by up to a fifth over an hour. Training beside a timing adds more than a third.
+_TOLERANCE = 1.3
 
 
 def reference_ms(bench: Bench, size: Size, observed_ms: float | None = None) -> float:
@@ -28,7 +29,7 @@ def reference_ms(bench: Bench, size: Size, observed_ms: float | None = None) -> 
         anchor, *recent = json.loads(path.read_text()) if path.exists() else [observed_ms]
         recent = [*recent, observed_ms][-_RECENT:]
         usual = statistics.median_low(recent)
-        if abs(usual / anchor - 1) > _TOLERANCE:
+        if max(usual / anchor, anchor / usual) > _TOLERANCE:
             anchor = usual
         path.with_suffix(".partial").write_text(json.dumps([anchor, *recent]))
         path.with_suffix(".partial").replace(path)

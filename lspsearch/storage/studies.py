@@ -55,7 +55,13 @@ class StoredStudy:
         study = optuna.create_study(storage=storage, study_name=name, directions=directions(objectives))
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             study.set_metric_names(objectives)
-        notes: Any = {"definition": definition, "reference_ms": reference_ms, "elapsed_s": 0.0, "baselines": {}}
+        notes: Any = {
+            "definition": definition,
+            "reference_ms": reference_ms,
+            "elapsed_s": 0.0,
+            "baselines": {},
+            "remarks": [],
+        }
         storage.set_study_system_attr(storage.get_study_id_from_name(name), _ATTRIBUTE, notes)
         return cls(database, name)
 
@@ -77,6 +83,14 @@ class StoredStudy:
     def baselines(self) -> dict[str, tuple[Link, str | None]]:
         """Each baseline's link, and the cause if it failed."""
         return {name: (Link(**entry["link"]), entry["cause"]) for name, entry in self._notes["baselines"].items()}
+
+    @property
+    def remarks(self) -> list[str]:
+        """How the data was read, and what was left out."""
+        return self._notes["remarks"]
+
+    def set_remarks(self, remarks: list[str]) -> None:
+        self._note(remarks=remarks)
 
     def set_elapsed(self, seconds: float) -> None:
         self._note(elapsed_s=seconds)

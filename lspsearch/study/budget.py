@@ -3,8 +3,8 @@
 import statistics
 import time
 
+from lspsearch.progress import Status
 from lspsearch.study.config import SearchSettings
-from lspsearch.study.progress import Status
 
 
 class Budget:

@@ -74,7 +74,7 @@ class Candidates:
 
     def corners(self) -> list[Candidate]:
         """Every parameter at its lowest, then at its highest: most often the cheapest network and the dearest."""
-        found = []
+        found: list[Candidate] = []
         for end in (0, -1):
             corner = {name: parameter.ordered[end] for name, parameter in self.dimensions.items()}
             # Where that overruns a window, the nearest legal network has one parameter at its other end.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
@@ -10,6 +11,7 @@ from lspsearch.config import files
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Count, Giga, Milliseconds, Positive, Seconds, Settings, Whole
 from lspsearch.data.settings import DataSettings
+from lspsearch.errors import UserError
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.space import Space
 from lspsearch.training.recipe import TrainingSettings
@@ -79,3 +81,17 @@ class StudyFile:
 def study_name(root: Node, default: str) -> str:
     name = root.at("name").plain()
     return default if name is None else str(name)
+
+
+def data_section(data: str, format: str | None, assignments: Sequence[str]) -> Node:
+    """The `data` section of a study, or one made for a folder, without its size."""
+    if Path(data).expanduser().is_dir() or not (Path(data).is_file() or data in files.shipped("studies")):
+        root = files.argument("").holding({"data": Node({"path": files.argument(data)}, "", "data", Path())})
+    else:
+        root = files.read(files.locate(files.argument(data), "studies"))
+    for assignment in assignments:
+        if not assignment.startswith("data."):
+            raise UserError("--set takes only data.* settings here, such as data.ignore=[0]")
+    node = files.override(root, assignments).at("data")
+    chosen = {"format": Node(format, "--format", "", Path())} if format else {}
+    return node.holding({key: value for key, value in node.mapping().items() if key != "size"} | chosen)

@@ -10,6 +10,7 @@ from lspsearch import gate
 from lspsearch.analysis.front import on_front
 from lspsearch.config.files import dump
 from lspsearch.errors import TrialFailure, UserError
+from lspsearch.progress import Outcome, Progress, Status
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.study import jobs
@@ -17,7 +18,6 @@ from lspsearch.study.budget import Budget
 from lspsearch.study.candidates import Candidate
 from lspsearch.study.ledger import Ledger
 from lspsearch.study.plan import Plan
-from lspsearch.study.progress import Outcome, Progress, Status
 from lspsearch.study.sampling import Proposer
 from lspsearch.study.workers import Workers
 
@@ -126,7 +126,7 @@ class Driver:
             self._end(task, "PRUNED", f"over the limit: {measured['latency_ms']:.3g} ms against {limit:g} ms")
         elif "miou" not in measured:
             task.trained = True
-            inputs = (plan.caches[candidate.size], self.settings.training.resolved(), plan.compute, self.settings.seed)
+            inputs = (plan.caches[candidate.size], plan.recipe, plan.compute, self.settings.seed)
             self._start(task, task.link.training, partial(jobs.train, candidate.architecture, *inputs))
         else:
             self._end(task, "COMPLETE")

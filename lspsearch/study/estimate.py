@@ -33,7 +33,7 @@ def estimate(plan: Plan, workers: int, done: int, elapsed_s: float) -> Estimate:
     networks, exact = plan.candidates.size()
     sample = sorted(plan.candidates.corners() + plan.candidates.sample()[:_SAMPLE], key=screen.gflops)
     allowed = [candidate for candidate in sample if screen.excess(candidate) <= 0]
-    recipe = settings.training.resolved()
+    recipe = plan.recipe
     brief = recipe.model_copy(update={"steps": _TRIAL_STEPS})
     latencies, trial_s = [], []
     try:

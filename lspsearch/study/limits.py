@@ -50,7 +50,7 @@ class Screen:
             if limit := getattr(self.limits, name):
                 start = self._descend(start, cost, limit)
                 if cost(start) > limit:
-                    raise self._refusal(name, f"the smallest found has {_figure(cost(start))}")
+                    raise self._refusal(name, f"the smallest found has at least {_figure(cost(start))}")
         small = self._descend(start, self.excess, 0)
         if self.excess(small) > 0:
             raise self.study.root.at("limits").error("no network in the space meets params and gflops together")

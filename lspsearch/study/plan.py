@@ -5,22 +5,21 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from lspsearch import devices, machine
 from lspsearch.config.settings import Size
 from lspsearch.data.cache import Cache, prepare
+from lspsearch.data.checking import check
+from lspsearch.data.layouts import Layout
 from lspsearch.data.source import Source
 from lspsearch.keys import content_key
 from lspsearch.profiling import latency
 from lspsearch.profiling.costs import Bench
+from lspsearch.progress import Progress
 from lspsearch.storage.link import Link
 from lspsearch.study.candidates import Candidate, Candidates
 from lspsearch.study.config import StudyFile
 from lspsearch.study.limits import Screen
-from lspsearch.training.recipe import NUMERICS, Compute
-
-_MAX_WORKERS = 16
-# A worker's memory: torch itself, and the activations of a large preset for each pixel of a batch.
-_WORKER_BYTES, _BYTES_PER_PIXEL = 500e6, 4000
+from lspsearch.study.resources import compute_for, workers_for
+from lspsearch.training.recipe import NUMERICS, Compute, Recipe
 
 
 @dataclass
@@ -28,6 +27,7 @@ class Plan:
     study: StudyFile
     candidates: Candidates
     source: Source
+    recipe: Recipe
     screen: Screen
     bench: Bench
     small: Candidate
@@ -43,9 +43,7 @@ class Plan:
             self.compute = Compute(self.compute.device, precision, training.threads or stored["training"]["threads"])
 
     def workers(self) -> int:
-        if self.compute.device == "cuda":
-            return 1
-        return max(1, min(_workers_that_fit(self.study), machine.cores() // self.compute.threads))
+        return workers_for(self.study.settings.training, self.candidates.sizes, self.compute)
 
     def definition(self) -> dict[str, Any]:
         """What must not change during a study's life. The sampler, budget and baselines may."""
@@ -53,13 +51,15 @@ class Plan:
         definition = {
             "space": self.candidates.space.as_data(),
             "data": {
-                "name": source.name,
+                "format": source.format,
+                "grouping": source.grouping,
+                "intensity": source.intensity,
                 "fingerprint": source.fingerprint,
                 "classes": source.classes,
-                "images": {"train": len(source.train), "val": len(source.val)},
+                "images": {name: len(split.pairs) for name, split in source.splits.items()},
                 "size": [str(size) for size in self.candidates.sizes],
             },
-            "training": settings.training.resolved().model_dump() | asdict(self.compute) | {"numerics": NUMERICS},
+            "training": self.recipe.model_dump() | asdict(self.compute) | {"numerics": NUMERICS},
             "profile": asdict(self.bench) | {"input": settings.profile.model_dump()["input"]},
             "objectives": settings.objectives,
             "limits": settings.limits.model_dump(exclude_none=True),
@@ -69,11 +69,10 @@ class Plan:
 
     def training_settings(self, candidate: Candidate) -> dict[str, Any]:
         """With the architecture and the seed, all that decides a training's result."""
-        recipe = self.study.settings.training.resolved()
         return {
             "data": self.source.fingerprint,
             "size": str(candidate.size),
-            "recipe": recipe.model_dump() | {"crop": str(recipe.crop_for(candidate.size))},
+            "recipe": self.recipe.model_dump() | {"crop": str(self.recipe.crop_for(candidate.size))},
             "compute": asdict(self.compute),
             "numerics": NUMERICS,
         }
@@ -86,17 +85,19 @@ class Plan:
         return Link(architecture, size, counts, timing, protocol, training)
 
 
-def make_plan(study: StudyFile, candidates: Candidates, source: Source) -> Plan:
-    training = study.settings.training
-    device = devices.choose(training.device, study.root.at("training", "device"))
-    precision = devices.training_precision(device) if training.precision == "auto" else training.precision
-    # Threads change a training's result, so they follow from the machine and not from --workers.
-    threads = training.threads or (1 if device == "cuda" else machine.cores() // _workers_that_fit(study))
-    bench = latency.bench_for(study.settings.profile, study.root.at("profile"))
+def make_plan(study: StudyFile, candidates: Candidates, layout: Layout, progress: Progress) -> Plan:
+    settings, root = study.settings, study.root
+    compute = compute_for(settings.training, candidates.sizes, root.at("training"))
+    bench = latency.bench_for(settings.profile, root.at("profile"))
+    # What cannot be met with two classes cannot be met with more, so it is refused before the data is read.
+    Screen(study, candidates, 2).small_network(bench)
+    source = check(layout, settings.data, root.at("data"), progress)
     screen = Screen(study, candidates, len(source.classes))
     small = screen.small_network(bench)
-    caches = {size: prepare(source, size) for size in candidates.sizes}
-    return Plan(study, candidates, source, screen, bench, small, Compute(device, precision, threads), caches)
+    caches = {size: prepare(source, size, progress) for size in candidates.sizes}
+    return Plan(
+        study, candidates, source, settings.training.resolved(source.classes), screen, bench, small, compute, caches
+    )
 
 
 def differences(stored: Any, new: Any, key: str = "") -> Iterator[str]:
@@ -108,10 +109,3 @@ def differences(stored: Any, new: Any, key: str = "") -> Iterator[str]:
     elif stored != new:
         was, now = ("not set" if value is None else json.dumps(value)[:100] for value in (stored, new))
         yield f"{key}: was {was}, now {now}"
-
-
-def _workers_that_fit(study: StudyFile) -> int:
-    training = study.settings.training
-    pixels = max(crop.height * crop.width for crop in map(training.crop_for, study.settings.data.size))
-    needed = _WORKER_BYTES + _BYTES_PER_PIXEL * training.batch * pixels
-    return max(1, min(_MAX_WORKERS, machine.cores(), int(0.8 * machine.memory_bytes() / needed)))

@@ -8,6 +8,7 @@ from filelock import Timeout
 from lspsearch.analysis.results import Results, load
 from lspsearch.errors import UserError
 from lspsearch.profiling import anchor
+from lspsearch.progress import Progress
 from lspsearch.storage import studies
 from lspsearch.storage.database import Database
 from lspsearch.storage.location import Location
@@ -16,7 +17,6 @@ from lspsearch.study.budget import Budget
 from lspsearch.study.driver import Driver
 from lspsearch.study.estimate import Estimate, estimate
 from lspsearch.study.plan import Plan, differences
-from lspsearch.study.progress import Progress
 from lspsearch.study.workers import Workers
 
 
@@ -30,22 +30,24 @@ def run(plan: Plan, workers: int | None, progress: Progress, began: float) -> Re
             raise UserError(f"the study '{name}' in {database.location} is already running") from None
         with lock:
             stored = _resumable(plan, database) or _create(plan, database)
+            stored.set_remarks(plan.source.remarks(at_most=1000))
             networks, exact = plan.candidates.size()
             elapsed_s = stored.elapsed_s + time.monotonic() - began
             budget = Budget(plan.study.settings.search, elapsed_s, networks if exact else None)
             with Workers(workers or plan.workers()) as pool:
                 driver = Driver(plan, stored, pool, progress, budget)
-                progress.note(_opening(plan, pool.count, budget.done))
+                progress.note(_opening(plan, pool.count, "Resuming" if budget.done else "Starting"))
                 driver.run()
             return load(stored)
 
 
-def dry_run(plan: Plan, workers: int | None) -> Estimate:
+def dry_run(plan: Plan, workers: int | None, progress: Progress) -> Estimate:
     done, elapsed_s, location = 0, 0.0, _location(plan)
     if not location.file or location.file.exists():
         with Database(location, create=True) as database:
             if stored := _resumable(plan, database):
                 done, elapsed_s = sum(t.state in ("COMPLETE", "FAIL") for t in stored.trials()), stored.elapsed_s
+    progress.note(_opening(plan, workers or plan.workers(), "Checking"))
     return estimate(plan, workers or plan.workers(), done, elapsed_s)
 
 
@@ -83,19 +85,17 @@ def _resumable(plan: Plan, database: Database) -> StoredStudy | None:
     )
 
 
-def _opening(plan: Plan, workers: int, done: int) -> str:
+def _opening(plan: Plan, workers: int, verb: str) -> str:
     source, compute = plan.source, plan.compute
-    unscored = [
-        name for name, n in zip(source.classes, next(iter(plan.caches.values())).pixels["val"], strict=True) if not n
-    ]
+    train, val = source.splits["train"], source.splits["val"]
     return "\n".join(
         [
-            f"{'Resuming' if done else 'Starting'} {plan.study.name}" + (f" after {done} trials" if done else ""),
-            f"  data      {source.name}, {len(source.train)} train and {len(source.val)} val images, "
+            f"{verb} {plan.study.name}",
+            f"  data      {source.format}, {len(train.pairs):,} train and {len(val.pairs):,} val images, "
             f"{len(source.classes)} classes, at {' or '.join(map(str, plan.candidates.sizes))}",
-            *([f"            not in the val labels, so left out of mIoU: {', '.join(unscored)}"] if unscored else []),
-            f"  training  {plan.study.settings.training.steps} steps on {compute.device} in {compute.precision}, "
-            f"{workers} x {compute.threads} (workers x threads)",
+            *(f"            {line}" for line in source.remarks()),
+            f"  training  {plan.recipe.steps} steps {'with' if plan.recipe.flip else 'without'} flips, on "
+            f"{compute.device} in {compute.precision}; workers: {workers}, threads each: {compute.threads}",
             f"  latency   {plan.bench}",
         ]
     )

@@ -1,5 +1,6 @@
 """Trains one network and scores its last step."""
 
+import json
 import statistics
 import time
 import zlib
@@ -36,7 +37,11 @@ def train(architecture: Architecture, cache: Cache, recipe: Recipe, compute: Com
         start = time.perf_counter()
         matrix = validate(network, cache, recipe.batch, compute, give_way)
         scoring_s = time.perf_counter() - start
-        weights = safetensors.torch.save({name: t.cpu().contiguous() for name, t in network.state_dict().items()})
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+        inputs = {"size": str(cache.size), "intensity": cache.intensity, "classes": cache.classes}
+        weights = safetensors.torch.save(
+            tensors, {"lspsearch": json.dumps({"network": architecture.as_data(), **inputs})}
+        )
     return Trained(matrix.tolist(), losses, step_s, scoring_s, weights)
 
 
@@ -60,7 +65,7 @@ def _fit(
 ) -> tuple[list[float], float]:
     """Returns the mean loss over each run of steps, and the median time of a step."""
     batches = training_batches(cache, recipe.batch, recipe.crop_for(cache.size), recipe.flip, seed, compute.device)
-    criterion = Loss(recipe, cache.pixels["train"], network.logit_stride, compute.device)
+    criterion = Loss(recipe, cache.train_pixels, network.logit_stride, compute.device)
     solvers = optimizers(network, recipe, torch.bfloat16 if compute.precision == "bf16" else torch.float32)
     rates = [(group, group["lr"]) for solver in solvers for group in solver.param_groups]
     scaler = torch.amp.GradScaler(compute.device, init_scale=1024, enabled=compute.precision == "fp16")

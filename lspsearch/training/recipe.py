@@ -1,11 +1,13 @@
 """What a training needs and what it yields. Imports no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from lspsearch.config.settings import ImageSize, Number, Positive, Settings, Share, Size
+from lspsearch.data.naming import words
 from lspsearch.profiling.costs import Device, Precision, Threads
 
 NUMERICS = 1
@@ -75,8 +77,14 @@ class TrainingSettings(Recipe):
         given = {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
         return RECIPES.get(str(given.get("recipe")), RECIPES["short"]) | given
 
-    def resolved(self) -> Recipe:
-        return Recipe(**{name: getattr(self, name) for name in Recipe.model_fields})
+    def resolved(self, classes: Sequence[str] = ()) -> Recipe:
+        flip = self.flip if "flip" in self.model_fields_set else not sided(classes)
+        return Recipe(**{name: getattr(self, name) for name in Recipe.model_fields} | {"flip": flip})
+
+
+def sided(classes: Sequence[str]) -> str | None:
+    """A class whose name says left or right, which a mirrored picture would show on the wrong side."""
+    return next((name for name in classes if {"left", "right", "l", "r"} & set(words(name))), None)
 
 
 @dataclass(frozen=True)

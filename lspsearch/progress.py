@@ -1,5 +1,7 @@
-"""How a running study tells of itself."""
+"""How long jobs tell of themselves."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -31,3 +33,8 @@ class Progress:
     def update(self, status: Status) -> None: ...
 
     def ended(self, outcome: Outcome, status: Status) -> None: ...
+
+    @contextmanager
+    def bar(self, title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+        """Yields a function that counts finished items."""
+        yield lambda count: None

@@ -1,0 +1,186 @@
+"""Looks into each pair of files once, and remembers what it saw for as long as neither file changes."""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from lspsearch.config.settings import Size
+from lspsearch.data import parallel, pictures
+from lspsearch.data.folders import describe
+from lspsearch.data.pairing import Pair
+from lspsearch.data.tables import colour
+from lspsearch.keys import content_key
+from lspsearch.machine import cache_folder
+from lspsearch.progress import Progress
+
+THUMBNAIL = 16
+_VERSION = 1
+_MAX_VALUES = 1024
+
+
+class Facts(NamedTuple):
+    """Sizes are (height, width) as stored."""
+
+    problem: str | None = None
+    digest: str = ""
+    image_size: tuple[int, int] = (0, 0)
+    image_orientation: int = 1
+    mask_size: tuple[int, int] = (0, 0)
+    mask_orientation: int = 1
+    kind: pictures.Kind = "grey"
+    lossy: bool = False
+    values: Sequence[tuple[int, int, int, int]] = ()
+    """For each of the mask's values: itself, its colour, its pixels, and those of them that are inside a patch."""
+    intensity: tuple[float, float] | None = None
+    """The darkest and brightest of a deep image, without outliers."""
+    thumbnail: str = ""
+
+
+class Scan:
+    """The facts stay on disk, so that memory does not grow with the dataset."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        folder = cache_folder("scans") / content_key(_VERSION, str(root.resolve()))
+        folder.mkdir(exist_ok=True)
+        describe(folder, str(root.resolve()))
+        self.store = sqlite3.connect(folder / "facts.db", timeout=600)
+        self.store.execute("create table if not exists facts (name blob primary key, stamp text, value text)")
+
+    def close(self) -> None:
+        self.store.close()
+
+    def update(self, pairs: Sequence[Pair], progress: Progress) -> None:
+        unsaved: list[tuple[bytes, str, str]] = []
+
+        def look(pair: Pair) -> tuple[bytes, str, str]:
+            return _name(pair), self._stamp(pair), json.dumps(inspect(self.root, pair))
+
+        def keep(row: tuple[bytes, str, str]) -> None:
+            unsaved.append(row)
+            if len(unsaved) == 200:
+                self._save(unsaved)
+
+        stale = [pair for pair in pairs if self._row(_name(pair))[0] != self._stamp(pair)]
+        parallel.each(stale, look, keep, "Checking files", progress)
+        self._save(unsaved)
+
+    def facts(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Facts]]:
+        return ((pair, Facts(*json.loads(self._row(_name(pair))[1]))) for pair in pairs)
+
+    def recall(self, name: str, stamp: str) -> Any:
+        """What was last remembered under this name, if it had the same stamp."""
+        stored, value = self._row(name.encode())
+        return json.loads(value) if stored == stamp else None
+
+    def remember(self, name: str, stamp: str, value: object) -> None:
+        self._save([(name.encode(), stamp, json.dumps(value))])
+
+    def _row(self, name: bytes) -> tuple[str, str]:
+        return self.store.execute("select stamp, value from facts where name = ?", (name,)).fetchone() or ("", "")
+
+    def _save(self, rows: list[tuple[bytes, str, str]]) -> None:
+        with self.store:
+            self.store.executemany("insert or replace into facts values (?, ?, ?)", rows)
+        rows.clear()
+
+    def _stamp(self, pair: Pair) -> str:
+        try:
+            found = [os.stat(f"{self.root}/{name}") for name in pair[:2]]  # noqa: PTH116 - a Path would take as long
+        except OSError:
+            return "missing"
+        # The change time catches an edit that kept the size and the modification time.
+        return " ".join(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" for status in found)
+
+
+def inspect(root: Path, pair: Pair) -> Facts:
+    image_path, mask_path, blamed = root / pair.image, root / pair.mask, ""
+    try:
+        with pictures.opened(image_path) as image:
+            blamed = f"its mask {pair.mask} "
+            with pictures.opened(mask_path) as mask:
+                sizes = Size(*image.size[::-1]), Size(*mask.size[::-1])
+                if sorted(sizes[0]) != sorted(sizes[1]):
+                    return Facts(size_mismatch(pair, *sizes))
+                if (
+                    image.format == "TIFF"
+                    and getattr(image, "is_animated", False)
+                    and getattr(mask, "is_animated", False)
+                ):
+                    return Facts("is a stack of several pictures")
+                read = pictures.read_mask(mask, mask_path)
+                values, lossy, mask_turn = _values(read), mask.format == "JPEG", pictures.orientation(mask)
+            blamed = ""
+            intensity, thumbnail = _glance(image, image_path)
+            turn = pictures.orientation(image)
+        digest = hashlib.sha256(image_path.read_bytes())
+        digest.update(mask_path.read_bytes())
+    except pictures.DECODE_ERRORS as error:
+        cause = str(error) if type(error) is ValueError else f"cannot be decoded: {error or 'out of memory'}"
+        return Facts(blamed + cause)
+    return Facts(
+        None,
+        digest.hexdigest()[:32],
+        sizes[0],
+        turn,
+        sizes[1],
+        mask_turn,
+        read.kind,
+        lossy,
+        values,
+        intensity,
+        thumbnail,
+    )
+
+
+def size_mismatch(pair: Pair, image: Size, mask: Size) -> str:
+    return f"is {image}, but its mask {pair.mask} is {mask}"
+
+
+def _name(pair: Pair) -> bytes:
+    return os.fsencode(f"{pair.image}\0{pair.mask}")
+
+
+def _values(mask: pictures.Mask) -> list[tuple[int, int, int, int]]:
+    pixels, corner = mask.values, mask.values[:-1, :-1]
+    counts = _histogram(pixels.ravel())
+    inside = _histogram(corner[(corner == pixels[1:, :-1]) & (corner == pixels[:-1, 1:])])
+
+    def shown(value: int) -> int:
+        if mask.kind == "grey":
+            return colour(value, value, value) if value < 256 else value
+        return mask.palette[value] if mask.kind == "palette" else value
+
+    commonest = sorted(counts, key=lambda value: -counts[value])[:_MAX_VALUES]
+    return [(value, shown(value), counts[value], inside.get(value, 0)) for value in commonest]
+
+
+def _histogram(flat: np.ndarray) -> dict[int, int]:
+    """Masks are mostly long runs of one value, so the runs are counted, not the pixels."""
+    if not flat.size:
+        return {}
+    starts = np.concatenate(([0], np.flatnonzero(flat[1:] != flat[:-1]) + 1))
+    values, which = np.unique(flat[starts], return_inverse=True)
+    counts = np.bincount(which, np.diff(starts, append=flat.size)).astype(np.int64)
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+def _glance(image: Image.Image, path: Path) -> tuple[tuple[float, float] | None, str]:
+    """Decodes the whole file, which finds a truncated one, but a JPEG only coarsely."""
+    intensity = None
+    if (deep := pictures.deep_pixels(image, path)) is not None:
+        deep = np.nan_to_num(deep.astype(np.float32), posinf=0, neginf=0)
+        low, high = np.quantile(deep, [0.001, 0.999], method="nearest").tolist()
+        intensity, grey = (low, high), Image.fromarray(deep.mean(2) if deep.ndim == 3 else deep)
+    else:
+        image.draft(None, (4 * THUMBNAIL, 4 * THUMBNAIL))
+        grey = pictures.eight_bit(image).convert("L")
+    small = np.asarray(grey.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX), np.float32)
+    return intensity, ((small - small.min()) * (255 / (np.ptp(small) or 1))).astype(np.uint8).tobytes().hex()
