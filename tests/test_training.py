@@ -52,7 +52,10 @@ def test_many_classes_do_not_overflow():
     assert np.array_equal(metrics.confusion(truth, truth, 200), np.eye(200))
 
 
-def test_scoring_predicts_what_the_network_outputs():
+@pytest.mark.parametrize("at_once", [1, 4, 6])
+def test_scoring_predicts_what_the_network_outputs(monkeypatch, at_once):
+    monkeypatch.setattr("lspsearch.training.scoring._MAX_LOGITS", at_once * 48 * 64)
+    torch.manual_seed(0)
     network, image = Network(preset("dsnet-cpu"), 6), torch.randn(2, 3, 45, 61)
     with torch.no_grad():
         predicted = predict(network.coarse_logits(image)[:1], 8, Size(45, 61), (45, 61))

@@ -94,7 +94,7 @@ class _Checker:
 
     def _facts(self) -> Iterator[tuple[Pair, Facts]]:
         """Of the pairs that decide how the data is read, which the test split never does."""
-        return self.scan.facts(chain(self.pairs["train"], self.pairs["val"]))
+        return self.scan.facts(self.pairs["train"] + self.pairs["val"])
 
     def _leave_out(self, cause_of: Callable[[Pair, Facts], str | None]) -> None:
         for split, pairs in self.pairs.items():

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from lspsearch.progress import Progress
 THUMBNAIL = 16
 _VERSION = 1
 _MAX_VALUES = 1024
+_BATCH = 250
 
 
 class Facts(NamedTuple):
@@ -52,41 +53,45 @@ class Scan:
         folder.mkdir(exist_ok=True)
         describe(folder, str(root.resolve()))
         self.store = sqlite3.connect(folder / "facts.db", timeout=600)
-        self.store.execute("create table if not exists facts (name blob primary key, stamp text, value text)")
+        self.store.execute("create table if not exists facts (name text primary key, stamp text, value text)")
 
     def close(self) -> None:
         self.store.close()
 
     def update(self, pairs: Sequence[Pair], progress: Progress) -> None:
-        unsaved: list[tuple[bytes, str, str]] = []
+        unsaved: list[tuple[str, str, str]] = []
 
-        def look(pair: Pair) -> tuple[bytes, str, str]:
+        def look(pair: Pair) -> tuple[str, str, str]:
             return _name(pair), self._stamp(pair), json.dumps(inspect(self.root, pair))
 
-        def keep(row: tuple[bytes, str, str]) -> None:
+        def keep(row: tuple[str, str, str]) -> None:
             unsaved.append(row)
-            if len(unsaved) == 200:
+            if len(unsaved) == _BATCH:
                 self._save(unsaved)
 
-        stale = [pair for pair in pairs if self._row(_name(pair))[0] != self._stamp(pair)]
+        stale = [pair for pair, (stamp, _) in zip(pairs, self._rows(pairs), strict=True) if stamp != self._stamp(pair)]
         parallel.each(stale, look, keep, "Checking files", progress)
         self._save(unsaved)
 
-    def facts(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Facts]]:
-        return ((pair, Facts(*json.loads(self._row(_name(pair))[1]))) for pair in pairs)
+    def facts(self, pairs: Sequence[Pair]) -> Iterator[tuple[Pair, Facts]]:
+        return ((pair, Facts(*json.loads(value))) for pair, (_, value) in zip(pairs, self._rows(pairs), strict=True))
 
     def recall(self, name: str, stamp: str) -> Any:
         """What was last remembered under this name, if it had the same stamp."""
-        stored, value = self._row(name.encode())
-        return json.loads(value) if stored == stamp else None
+        row = self.store.execute("select value from facts where name = ? and stamp = ?", (name, stamp)).fetchone()
+        return json.loads(row[0]) if row else None
 
     def remember(self, name: str, stamp: str, value: object) -> None:
-        self._save([(name.encode(), stamp, json.dumps(value))])
+        self._save([(name, stamp, json.dumps(value))])
 
-    def _row(self, name: bytes) -> tuple[str, str]:
-        return self.store.execute("select stamp, value from facts where name = ?", (name,)).fetchone() or ("", "")
+    def _rows(self, pairs: Sequence[Pair]) -> Iterator[tuple[str, str]]:
+        for start in range(0, len(pairs), _BATCH):
+            names = [_name(pair) for pair in pairs[start : start + _BATCH]]
+            query = f"select name, stamp, value from facts where name in ({','.join('?' * len(names))})"
+            found = {name: (stamp, value) for name, stamp, value in self.store.execute(query, names)}
+            yield from (found.get(name, ("", "")) for name in names)
 
-    def _save(self, rows: list[tuple[bytes, str, str]]) -> None:
+    def _save(self, rows: list[tuple[str, str, str]]) -> None:
         with self.store:
             self.store.executemany("insert or replace into facts values (?, ?, ?)", rows)
         rows.clear()
@@ -144,8 +149,8 @@ def size_mismatch(pair: Pair, image: Size, mask: Size) -> str:
     return f"is {image}, but its mask {pair.mask} is {mask}"
 
 
-def _name(pair: Pair) -> bytes:
-    return os.fsencode(f"{pair.image}\0{pair.mask}")
+def _name(pair: Pair) -> str:
+    return ascii(pair[:2])
 
 
 def _values(mask: pictures.Mask) -> list[tuple[int, int, int, int]]:

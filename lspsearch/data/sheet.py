@@ -35,7 +35,7 @@ def draw(source: Source, path: Path) -> None:
             image, labels = source.read(pair, size)
             labels = resized_labels(labels, size)
             shown += np.bincount(labels.ravel(), minlength=256)
-            axes.imshow(np.hstack([image / 255, 0.4 * image / 255 + 0.6 * colours[labels]]))
+            axes.imshow(np.hstack([image / 255, 0.4 * image / 255 + 0.6 * colours[labels]]), interpolation="nearest")
             axes.set_title(f"{split_name}: {_short(pair.image, 56)}", fontsize=9, parse_math=False)
     names = dict(enumerate(source.classes)) | {IGNORE: "ignored"}
     listed = sorted(index for index in np.argsort(-shown)[:_MAX_LEGEND] if shown[index])

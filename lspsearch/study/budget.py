@@ -24,7 +24,9 @@ class Budget:
         """Whether a trial that starts now is within the count, and can be expected to end in time."""
         if self.search.trials and self.done + unfinished >= self.search.trials:
             return False
-        return not self.search.time or self.elapsed_s + (self._typical_s() or 0) < self.search.time
+        if not self.search.time or not self.done + unfinished:
+            return True
+        return self.elapsed_s + (self._typical_s() or 0) < self.search.time
 
     def status(self, ages_s: list[float], baselines_left: int, workers: int) -> Status:
         """`ages_s` has, for each trial and baseline in flight, the time since it began."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lspsearch.config.settings import Size, parse_size
+from lspsearch.errors import UserError
 from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import Parameter
-from lspsearch.space.resolve import Overrun
 from lspsearch.space.space import Space, Values, check_reach, combinations
 from lspsearch.study.config import StudyFile
 
@@ -37,7 +37,7 @@ class Candidates:
 
     def __init__(self, study: StudyFile) -> None:
         settings, root = study.settings, study.root
-        self.space = study.space()
+        self.space, self.training = study.space(), settings.training
         self.sizes = sorted(set(settings.data.size))
         self.dimensions = dict(self.space.dimensions)
         if len(self.sizes) > 1:
@@ -62,14 +62,15 @@ class Candidates:
                 self.baselines[label] = Candidate(draw.architecture, size, {}, {})
 
     def get(self, choices: Values) -> Candidate | None:
-        """None if the replacement window overruns its stage."""
+        """None if a window overruns its stage, or for an illegal combination too rare for the space's check to meet."""
+        size = parse_size(choices.get(SIZE, self.sizes[0]))
         try:
             draw = self.space.draw(choices)
-        except Overrun:
+            check_reach(draw.reach, self.training.crop_for(size))
+        except UserError:
             return None
         searched = {SIZE: choices[SIZE]} if SIZE in choices else {}
         parameters = {name: value for name, value in draw.parameters.items() if name in self.dimensions}
-        size = parse_size(choices.get(SIZE, self.sizes[0]))
         return Candidate(draw.architecture, size, parameters | searched, choices)
 
     def corners(self) -> list[Candidate]:

@@ -1,5 +1,6 @@
 """A network's confusion matrix on the validation split."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,6 +16,8 @@ from lspsearch.networks.layers import resize
 from lspsearch.networks.network import Network
 from lspsearch.training.metrics import confusion
 from lspsearch.training.recipe import Compute
+
+_MAX_LOGITS = 1 << 25
 
 
 @torch.inference_mode()
@@ -40,7 +43,20 @@ def predict(logits: Tensor, stride: int, image_size: Size, mask_size: tuple[int,
     """One image's classes at its mask's size. Logits overhang an image that their stride does not divide."""
     sides = zip(logits.shape[2:], image_size, mask_size, strict=True)
     covered = tuple(round(cells * stride * mask / image) for cells, image, mask in sides)
-    full = resize(logits.contiguous(memory_format=torch.channels_last), covered)[0].permute(1, 2, 0)
-    # On a CPU, NumPy's argmax over a short axis is several times faster than torch's.
-    classes = full.argmax(2).cpu().numpy() if full.is_cuda else full.numpy().argmax(2)
+    # Many classes at a large mask's size would take gigabytes, so they are enlarged a few at a time.
+    at_once = max(1, _MAX_LOGITS // math.prod(covered))
+    classes, best = _best(logits[:, :at_once], covered)
+    for first in range(at_once, logits.shape[1], at_once):
+        own, top = _best(logits[:, first : first + at_once], covered)
+        classes, best = np.where(top > best, own + first, classes), np.maximum(best, top)
     return classes[: mask_size[0], : mask_size[1]]
+
+
+def _best(logits: Tensor, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's best class and its logit."""
+    full = resize(logits.contiguous(memory_format=torch.channels_last), size)[0].permute(1, 2, 0)
+    if full.is_cuda:
+        top, classes = full.max(2)
+        return classes.cpu().numpy(), top.cpu().numpy()
+    chosen = full.numpy().argmax(2, keepdims=True)  # over a short axis, several times faster than torch's
+    return chosen[..., 0], np.take_along_axis(full.numpy(), chosen, 2)[..., 0]
