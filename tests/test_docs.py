@@ -1,0 +1,57 @@
+"""The manual's samples are valid, and it names every setting."""
+
+import re
+from pathlib import Path
+
+import pytest
+from helpers import space_of
+
+from lspsearch.config import files
+from lspsearch.config.settings import Size
+from lspsearch.data import tables
+from lspsearch.data.settings import DataSettings
+from lspsearch.profiling.costs import ProfileSettings
+from lspsearch.space.blocks import BLOCKS, HEADS
+from lspsearch.study.candidates import Candidates
+from lspsearch.study.config import StudyFile, StudySettings
+from lspsearch.training.recipe import TrainingSettings
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def samples(page):
+    return re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def test_the_sample_study():
+    Path("study.yaml").write_text(samples("studies.md")[0])
+    assert list(Candidates(StudyFile.load("study.yaml")).baselines) == ["lightseg-cpu", "regseg-cpu"]
+
+
+def test_the_sample_space():
+    space = space_of(samples("spaces.md")[0])
+    space.check_crop(Size(160, 224))
+    assert "kernel@3.2" in space.dimensions
+
+
+def test_the_sample_class_tables():
+    lengths = []
+    for text in samples("data.md"):
+        Path("study.yaml").write_text(text)
+        lengths.append(len(tables.from_setting(files.read(Path("study.yaml")).at("data", "classes")).codes))
+    assert lengths == [3, 256, 2]
+
+
+@pytest.mark.parametrize(
+    ("page", "settings"),
+    [
+        ("studies.md", StudySettings),
+        ("data.md", DataSettings),
+        ("training.md", TrainingSettings),
+        ("profiling.md", ProfileSettings),
+        *(("networks.md", kind) for kind in (*BLOCKS.values(), *HEADS.values())),
+    ],
+)
+def test_every_setting_is_documented(page, settings):
+    text = (DOCS / page).read_text()
+    assert [name for name in settings.model_fields if f"`{name}" not in text and name not in ("type", "stride")] == []
