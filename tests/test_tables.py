@@ -35,6 +35,8 @@ def test_colour_tables(text):
         ("_classes.csv", "Pixel Value, Class\n1, road sign\n0, sky"),
         ("classes.txt", "sky\nroad sign\n\n"),
         ("classes.txt", "__ignore__\nsky\nroad sign"),
+        ("classes.csv", "Name\nsky\nroad sign"),
+        ("classes.csv", 'id,name\n0E+00,sky\n1.0,"road\nsign"'),
         ("classes.txt", "1: road sign\n0: sky"),
         ("classes.json", '{"1": "road sign", "0": "sky"}'),
         ("classes.json", '{"road sign": 1, "sky": 0}'),
@@ -42,7 +44,7 @@ def test_colour_tables(text):
     ],
 )
 def test_value_tables(name, text):
-    assert read(text, name) == {"sky": ["0"], "road sign": ["1"]}
+    assert list(read(text, name).items()) == [("sky", ["0"]), ("road sign", ["1"])]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,8 @@ def test_value_tables(name, text):
         ("name,r,g,b\nsky,1,2,300", ":2: '1,2,300' is not"),
         ("name,r,g,b\nsky,1,2", ":2: has fewer columns"),
         ("id,name\n0,\n", ":2: a class needs a name"),
-        ("filename,cat,dog\na.jpg,x,y\n", ":1: expected a header"),
+        ("filename,cat,dog\na.jpg,x,y\n", ":1: expected one name a line, or a header"),
+        ("id,name\n#REF!,sky\n1,road", ":2: '#REF!' is not"),
         ("\n", ": lists no classes"),
     ],
 )

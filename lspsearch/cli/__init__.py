@@ -1,5 +1,6 @@
 """The command line: parsing and printing only."""
 
+import io
 import sys
 
 from lspsearch.cli.commands import app
@@ -7,6 +8,8 @@ from lspsearch.errors import UserError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding
     try:
         app(prog_name="lspsearch")
     except UserError as error:

@@ -17,6 +17,13 @@ MAX_BYTES = 128_000
 MAX_VALUES = 20_000
 MAX_DEPTH = 24
 
+# What an editor does not show, or a web page adds.
+_HINTS = {
+    rb"(?m)^ *\t": " Indent with spaces, not tabs.",
+    rb"\xc2\xa0": " The file holds non-breaking spaces: replace them with plain ones.",
+    rb"(?m)^```": " Remove the ``` lines of Markdown.",
+}
+
 Shelf = Literal["spaces", "studies"]
 
 
@@ -107,7 +114,7 @@ class _Reader:
         except MarkedYAMLError as error:
             # Only the problem is quoted, since the line itself may hold a password.
             start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-            hint = " Indent with spaces, not tabs." if "'\\t'" in error.problem else ""
+            hint = next((hint for sign, hint in _HINTS.items() if re.search(sign, content)), "")
             place = Node(None, self.place(error.problem_mark.line + 1), key, self.folder)
             raise place.error(f"not valid YAML: {error.problem}{start}.{hint}") from None
         except YAMLError:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lspsearch.config.node import Node
-from lspsearch.data import known, naming, tables
+from lspsearch.data import known, naming, table_files, tables
 from lspsearch.data.pairing import Paired, pair_by_key, pair_by_name, split_from_lists
 from lspsearch.data.settings import ReadSettings
 from lspsearch.data.tables import Table
@@ -82,7 +82,7 @@ def _sides(
 
 def _folders(tree: Tree, settings: ReadSettings) -> Found:
     """Plain folders, and the exports of annotation tools, which are plain folders with a class table."""
-    found = [] if settings.classes is not None else _outside_test(tree.named(*tables.FILE_NAMES))
+    found = [] if settings.classes is not None else _outside_test(tree.named(*table_files.FILE_NAMES))
     first = None
     for table in (tables.from_file(tree.root / name) for name in found):
         first = first or table
@@ -162,7 +162,7 @@ def _sunrgbd(tree: Tree, settings: ReadSettings) -> Found:
     one_run = not any(split == "train" and number <= 5050 for split, number in map(_numbered, masks))
     listed: dict[tuple[str | None, int], tuple[str | None, int]] = {}
     for text in tree.named("train37.txt", "test37.txt"):  # each line has an image, its depth map and its mask
-        rows = map(str.split, read_text(tree.root / text, 10 * tables.MAX_BYTES).splitlines())
+        rows = map(str.split, read_text(tree.root / text, 10 * table_files.MAX_BYTES).splitlines())
         listed |= {_numbered(row[0]): _numbered(row[-1]) for row in rows if row}
 
     def image_key(name: str) -> object:
