@@ -181,12 +181,14 @@ def test_a_dataset_of_tensors_equals_the_same_pictures_as_arrays(pathless, inlin
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda image, mask: (image - 0.5, mask), "item 0: .*no normalisation"),
+        (lambda image, mask: (image.bfloat16() - 0.5, mask), "item 0: .*no normalisation"),
         (lambda image, mask: (image, mask / 255), "item 0: .*ToTensor"),
         (lambda image, mask: {"image": image}, "item 0: must be a pair"),
         (lambda image, mask: (image * torch.rand(1), mask), "random transforms"),
     ],
 )
 def test_a_dataset_that_would_be_misread_is_refused(pathless, change, message):
+    with pytest.raises(UserError, match="Of a DataLoader"):
+        lspsearch.run(pathless, train=torch.utils.data.DataLoader(Tensors(change)))
     with pytest.raises(UserError, match=message):
         lspsearch.run(pathless, train=Tensors(change))

@@ -40,6 +40,8 @@ def test_a_fifth_is_held_out_and_the_same_anywhere():
         "p{n}_jpg.rf.{k}abc",
         "p{n}_aug{k}",
         "aug{k}_p{n}",
+        "aug_{k}_IMG_000{n}",
+        "2_1{n}_0_{k}12_512_{k}024",
         "p{n} ({k})",
         "p{n}_tile_{k}",
         "p{n}_x{k}00_y{k}",
@@ -50,6 +52,13 @@ def test_a_fifth_is_held_out_and_the_same_anywhere():
 )
 def test_copies_tiles_and_frames_stay_together_by_name(pattern):
     origin = {pattern.format(n=n, k=k): n for n in range(10) for k in range(4)}
+    write({name: photo(seed) for seed, name in enumerate(origin)})
+    assert len(sides(check(), origin)[1]) == 2
+
+
+@pytest.mark.parametrize("forms", [("{}", "{}_brightness", "x2_{}", "{}_g7"), ("{}_elastic", "{}_shear_x")])
+def test_copies_stay_with_their_original_whatever_was_done_to_them(forms):
+    origin = {form.format(f"IMG_000{n}"): n for n in range(10) for form in forms}
     write({name: photo(seed) for seed, name in enumerate(origin)})
     assert len(sides(check(), origin)[1]) == 2
 

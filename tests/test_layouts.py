@@ -33,6 +33,9 @@ def counts(source):
         ("segmentation/images/{split}/seq{n}/0.png", "segmentation/annotations/{split}/seq{n}/0.png"),
         ("images/{split}/{split}{n}x.png", "masks/{split}{n}x.png"),
         ("xray/{split}_{n}.png", "ground truth/{split}_{n}.png"),
+        ("{split}set/imagesTr/case_00{n}_0000.png", "{split}set/labelsTr/case_00{n}.png"),
+        ("{split}/images/{n}_{split}.tif", "{split}/1st_manual/{n}_1stHO.gif"),
+        ("a{n}_{split}.png", "a{n}_{split}_mask.png"),
         ("Bilder/{split}/é {n}.png", "masks/{split}/é {n}.png"),
     ],
 )
@@ -51,6 +54,27 @@ def test_folders_whose_names_say_nothing_are_named_in_settings():
     with pytest.raises(UserError, match=r"pictures are in: a/train.*data.images and data.masks"):
         check()
     assert counts(check("masks=b"))["train"] == counts(check("images=a/*", "masks=b/"))["val"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("{}.txt", "{}"), ("{}_list.txt", "images/{0}.png masks/{0}.png"), ("{}.csv", '7,"{}.png"')]
+)
+def test_splits_from_lists(name, line):
+    write_pairs([bands(0, 1)] * 5, splits=[""])
+    for split, names in (("train", ["p0", "p1", "p2", "gone"]), ("val", ["p2", "p3"])):
+        Path("data", name.format(split)).write_text("\n".join(map(line.format, names)))
+    source = check()
+    assert [pair.image for pair in source.splits["val"].pairs] == ["images/p2.png", "images/p3.png"]
+    assert counts(source)["train"] == 2
+    assert [note[:15] for note in source.notes[-3:]] == ["1 of the 4 name", "1 names are on ", "1 pairs, such a"]
+
+
+def test_a_second_folder_of_masks_is_never_passed_over():
+    for folder in ("mask", "vessels"):
+        write_pairs([bands(0, 255)] * 4, "images/{n}.png", folder + "/{n}_" + folder + ".png", [""])
+    with pytest.raises(UserError, match=r"Nothing in 'vessels' has a partner.*data.masks"):
+        check()
+    assert check("masks=vessels").splits["train"].pairs[0].mask.startswith("vessels/")
 
 
 def test_a_link_that_leads_back_up_is_not_followed():

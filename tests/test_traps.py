@@ -171,6 +171,45 @@ def test_pairs_go_by_name_and_orphans_and_duplicates_are_named():
     ]
 
 
+def test_numbering_that_is_off_by_one_is_refused():
+    write_pairs([bands(0, 1)] * 12, splits=[""])
+    Path("data/masks/p0.png").rename("data/masks/p12.png")
+    with pytest.raises(UserError, match="numbered 0 to 11 and the masks 1 to 12"):
+        check()
+
+
+def test_a_speck_a_photograph_and_hidden_black_make_no_classes():
+    speck = bands(BLACK, RED).copy()
+    speck[3, 3] = (77, 77, 77)
+    hidden = bands((*BLACK, 0), (*BLACK, 255), (*RED, 255))
+    write_pairs([speck, photo(), hidden] + [bands(BLACK, RED)] * 7)
+    source = check()
+    assert source.classes == ("colour 0,0,0", "colour 200,0,0")
+    assert "looks like a photograph" in source.left_out[0]
+    assert "both clear and black" in source.left_out[1]
+
+
+def test_instance_ids_that_run_on_through_the_dataset_are_not_classes():
+    write_pairs([bands(0, 2 * n + 300, 2 * n + 301, dtype=np.uint16) for n in range(8)], splits=[""])
+    with pytest.raises(UserError, match="instance ids"):
+        check()
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [((-9999, 0.25, 1), (0, 1)), ((29000, 29100, 29255), (29000, 29255)), ((-1000, 0, 2000), (-1000, 2047))],
+    ids=["no data", "thermal", "CT"],
+)
+def test_deep_images_keep_their_contrast(levels, expected):
+    write_pairs([bands(0, 1)] * 3, image="images/{split}/p{n}.tif")
+    for path in Path("data/images").rglob("*.tif"):
+        save(path, bands(*levels, dtype=np.float32))
+    assert check().intensity == expected
+    save(path, bands(0, 1e7, dtype=np.float32))
+    with pytest.raises(UserError, match=r"data.intensity: is needed"):
+        check()
+
+
 def test_a_bare_stem_never_pairs_across_splits():
     write_pairs([bands(0, 1)] * 3, mask="masks/p{n}.png")
     with pytest.raises(UserError, match="cannot be used"):

@@ -59,16 +59,14 @@ class Census:
         readings: dict[Kind, Reading] = {}
         if "palette" in colours:
             distinct = len(colours["palette"]) == len(self.seen["palette"])
-            if colours["palette"] <= listed and (distinct or self.palettes_disagree):
-                readings["palette"] = "colour"
-            elif (
-                all_grey["palette"]
-                and distinct | self.palettes_disagree
-                and (self.palettes_disagree or len(colours) > 1)
-            ):
-                readings["palette"] = "colour" if in_colour else "level"
+            # Indices are the labels unless something says that the colours are.
+            beside_others = in_colour or (all_grey["palette"] and len(colours) > 1)
+            if not (self.palettes_disagree or (distinct and (colours["palette"] <= listed or beside_others))):
+                readings["palette"] = "value"
+            elif all_grey["palette"] and not in_colour and not colours["palette"] <= listed:
+                readings["palette"] = "level"
             else:
-                readings["palette"] = "colour" if self.palettes_disagree or (in_colour and distinct) else "value"
+                readings["palette"] = "colour"
             in_colour |= readings["palette"] == "colour"
         # An optimiser also stores a colour mask that happens to be all grey as a grey file.
         if "rgb" in colours:

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -17,9 +16,11 @@ from lspsearch.data.guessing import listing
 from lspsearch.data.labels import IGNORE, Labels, decide
 from lspsearch.data.layouts import Layout
 from lspsearch.data.pairing import Pair, Unusable
+from lspsearch.data.pictures import intensity_scale
 from lspsearch.data.scan import Facts, Scan, size_mismatch
 from lspsearch.data.settings import ReadSettings
 from lspsearch.data.source import Source, Split
+from lspsearch.data.tree import folder
 from lspsearch.errors import UserError
 from lspsearch.keys import content_key
 from lspsearch.progress import Progress
@@ -39,9 +40,12 @@ class _Checker:
         self.pairs, spare = splitting.by_split(layout.paired.pairs)
         self.test_images = len(self.pairs["test"] if test else self.pairs.pop("test"))
         self.unusable = [entry for entry in layout.paired.unusable if test or entry.split != "test"]
-        self.notes = (
-            [f"{len(spare):,} pairs, such as {spare[0].image}, are in no split and are not used"] if spare else []
-        )
+        self.notes = list(layout.paired.notes)
+        if spare:
+            self.notes.append(
+                f"{len(spare):,} pairs, such as {spare[0].image}, are not used: no folder or list puts them in "
+                "train, val or test"
+            )
 
     def source(self, progress: Progress) -> Source:
         self._refuse_many()
@@ -109,18 +113,7 @@ class _Checker:
             total, share = len(bad) + len(self.pairs[split]), self.settings.max_unusable
             few = min(_ALWAYS_FEW, total // 3) if "max_unusable" not in self.settings.model_fields_set else 0
             if len(bad) > max(few, share * total) or (bad and split == "train" and not self.pairs[split]):
-                # Each kind of cause gets an example before any gets a second.
-                seen: Counter[str] = Counter()
-                ranked = sorted(bad, key=lambda entry: (seen.update([entry.cause[:12]]), seen[entry.cause[:12]])[1])
-                shown = "".join(f"\n  {entry.name}: {entry.cause}" for entry in ranked[:4])
-                table = " If the label table is the wrong one, set data.classes or data.format." * (
-                    "label table" in shown
-                )
-                rest = f", or leave them out with data.max_unusable: {math.ceil(100 * len(bad) / total) / 100}"
-                raise UserError(
-                    f"{self.layout.root}: {len(bad):,} of {total:,} {split} pairs cannot be used, such as:{shown}\n"
-                    f"Mend them{rest if self.pairs[split] else ''}.{table}"
-                )
+                raise UserError(f"{self.layout.root}: {_too_many(bad, self.pairs[split], split)}")
         if not self.pairs["train"]:
             raise self.node.at("path").error(f"{self.layout.root} has only a test split, which a search never reads")
 
@@ -196,18 +189,42 @@ class _Checker:
             )
 
     def _intensity(self) -> tuple[float, ...] | None:
-        low, high, deep = 0.0, -math.inf, 0
-        for _, facts in self._facts():
-            if facts.intensity:
-                low, high, deep = min(low, facts.intensity[0]), max(high, facts.intensity[1]), deep + 1
-        if not deep:
+        spans = np.array([facts.intensity for _, facts in self._facts() if facts.intensity])
+        if not len(spans):
             return None
-        # Whole bits, so that a 12-bit camera gets 4095 whichever of its pictures are in the dataset.
-        ends = self.settings.intensity or (low, float(2 ** max(1, math.ceil(high)).bit_length() - 1))
+        ends = self.settings.intensity or intensity_scale(float(spans.min()), float(spans.max()))
+        contrast = np.diff(spans)[np.diff(spans) > 0]
+        if not self.settings.intensity and len(contrast) and np.median(contrast) < (ends[1] - ends[0]) / 32:
+            raise self.node.at("intensity").error(
+                f"is needed: the deep images in {self.layout.root} span {ends[0]:g} to {ends[1]:g} together, but "
+                f"typically only {np.median(spans[:, 0]):g} to {np.median(spans[:, 1]):g}, so most would be flat. "
+                "Give [black, white]."
+            )
         self.notes.append(
-            f"{deep:,} images have more than 8 bits: {ends[0]:g} is black and {ends[1]:g} white (data.intensity)"
+            f"{len(spans):,} images have more than 8 bits: {ends[0]:g} is black and {ends[1]:g} white (data.intensity)"
         )
         return ends
+
+
+def _too_many(bad: list[Unusable], good: list[Pair], split: str) -> str:
+    by_cause = {entry.cause[:12]: entry for entry in reversed(bad)}  # each kind of cause gets an example
+    shown = "".join(
+        f"\n  {name}: {cause}" for name, cause, _ in list(dict.fromkeys([*by_cause.values(), *bad[:4]]))[:4]
+    )
+    total = len(bad) + len(good)
+    orphans = {folder(entry.name) for entry in bad if "of the same name" in entry.cause}
+    unpaired = orphans - {folder(name) for pair in good for name in pair[:2]}
+    if "label table" in shown:
+        advice = "Check that the table has every value, background included, or set data.classes or data.format."
+    elif unpaired and (good or split == "train"):
+        advice = (
+            f"Nothing in '{min(unpaired) or '.'}' has a partner. Name the right files with data.images and data.masks."
+        )
+    elif good or split == "val":
+        advice = f"Mend them, or leave them out with data.max_unusable: {math.ceil(100 * len(bad) / total) / 100}."
+    else:
+        advice = "Mend them."
+    return f"{len(bad):,} of {total:,} {split} pairs cannot be used, such as:{shown}\n{advice}"
 
 
 def _label_notes(labels: Labels, census: Census) -> list[str]:

@@ -44,8 +44,10 @@ def _items(
     splits: dict[str, Any], verb: str, progress: Progress
 ) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
     for split, dataset in splits.items():
-        if not hasattr(dataset, "__len__") or not len(dataset):
-            raise UserError(f"the {split} Dataset must have a length, and at least one item")
+        if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__") or not len(dataset):
+            raise UserError(
+                f"{split} must be a Dataset with a length and at least one item. Of a DataLoader, give .dataset"
+            )
         with progress.bar(f"{verb} the {split} Dataset", len(dataset)) as advance:
             for index in range(len(dataset)):
                 item = dataset[index]
@@ -55,7 +57,7 @@ def _items(
                     arrays = _image(item[0]), _mask(item[1])
                 except ValueError as error:
                     raise UserError(f"the {split} Dataset, item {index}: {error}") from None
-                yield f"{split}/{index:07}.png", arrays
+                yield f"{split}/item{index:07}.png", arrays
                 advance(1)
 
 
@@ -64,6 +66,8 @@ def _digest(name: str, arrays: tuple[np.ndarray, ...]) -> bytes:
 
 
 def _channels_last(value: Any) -> np.ndarray:
+    if hasattr(value, "detach"):  # a tensor, perhaps on a GPU or of a type that NumPy lacks
+        value = value.detach().cpu().float() if value.is_floating_point() else value.cpu()
     array = np.asarray(value)
     if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] not in (1, 3, 4):
         array = np.moveaxis(array, 0, 2)

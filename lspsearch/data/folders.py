@@ -67,8 +67,10 @@ def clear(names: Sequence[str]) -> list[CacheEntry]:
     try:
         with _lock().write_lock(blocking=False):
             found = entries()
-            for name in set(names) - set(valid := [*KINDS, *(entry.name for entry in found)]):
-                raise UserError(f"the cache has no '{name}'. {offer(name, valid)}")
+            for name in set(names) - {*KINDS, *(entry.name for entry in found)}:
+                raise UserError(
+                    f"the cache has no '{name}'. {offer(name, KINDS)} `lspsearch cache list` has the entries."
+                )
             chosen = [entry for entry in found if not names or {entry.name, entry.name.split("/")[0]} & set(names)]
             for entry in chosen:
                 # Renamed first, so that an interrupted removal cannot leave what looks like a whole entry.

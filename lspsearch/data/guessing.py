@@ -11,11 +11,15 @@ GUESSED = "the masks' own values"
 def guess_table(census: Census, tallies: dict[int, list[int]], ignored: set[int], ignore_is_set: bool) -> Table:
     codes = [code for code in tallies if code not in ignored]
     _refuse_blended(census, {code: tallies[code] for code in codes})
+    # A speck is a slip of the brush. As a class it would take a whole share of mIoU.
+    speck = min(10, 1e-4 * sum(pixels for pixels, _, _ in tallies.values()))
+    codes = [code for code in codes if tallies[code][0] > speck or tallies[code][1]]
+    rare = sum(tallies[code][2] == 1 for code in codes) > max(8, 0.8 * len(codes)) and census.files > 4
     if codes and codes[-1] >= COLOUR:
-        if census.palettes_disagree and sum(tallies[code][2] == 1 for code in codes) > max(8, len(codes) / 2):
+        if census.palettes_disagree and rare:
             raise ValueError("each mask has a palette of its own. If its indices are the classes, list their names.")
         return Table(GUESSED, [Entry(f"colour {code_text(code)}", [code]) for code in codes])
-    _refuse_instances(census)
+    _refuse_instances(census, rare)
     if len(codes) == 2 and codes[0] == 0:
         return Table(GUESSED, [Entry("background", codes[:1]), Entry("foreground", codes[1:])])
     void = []
@@ -51,9 +55,11 @@ def _refuse_blended(census: Census, tallies: dict[int, list[int]]) -> None:
         )
 
 
-def _refuse_instances(census: Census) -> None:
-    if census.runs.total() >= 0.95 * census.files and len(census.runs) >= 3 and max(census.runs) >= 4:
+def _refuse_instances(census: Census, each_in_one_file: bool) -> None:
+    counted = census.runs.total() >= 0.95 * census.files and len(census.runs) >= 3 and max(census.runs) >= 4
+    if counted or each_in_one_file:
+        sign = "each mask holds the values 1 to n, with varying n" if counted else "most values occur in one mask only"
         raise ValueError(
-            f"each mask holds the values 1 to n, with n from {min(census.runs)} to {max(census.runs)}, so they look "
-            "like instance ids. To merge them, use {0: background, 1-65535: object}. If they are classes, list them."
+            f"{sign}, so they look like instance ids. To merge them, use {{0: background, 1-65535: object}}. "
+            "If they are classes, list them."
         )

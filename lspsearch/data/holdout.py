@@ -18,10 +18,11 @@ _BLOCK = 256
 # What tools and people add to the name of a picture's copies and tiles.
 _COPY = re.compile(
     r"\.rf\..*$|( - copy| copy| ?\(\d+\))+$"
-    r"|[\W_]+(aug|augmented|[hv]?flip|flipped|mirror|mirrored|rot|rotate|rotated|crop|tile|patch|slice|blur|noise|noisy"
+    r"|[\W_](aug|augmented|[hv]?flip|flipped|mirror|mirrored|rot|rotate|rotated|crop|tile|patch|slice|blur|noise|noisy"
     r"|bright|dark|copy|orig|original)(?![a-z]).*$"
-    r"|^(aug|augmented|[hv]?flip|flipped|rot|rotated)\d*[\W_]+"
-    r"|[\W_]+([xyrc]|row|col)[\W_]?\d+[\W_]*([xyrc]|row|col)[\W_]?\d+$"
+    r"|^(aug|augmented|[hv]?flip|flipped|rot|rotated)\d*[\W_]+(\d{1,2}[\W_]+(?=.*\d))?"
+    r"|[\W_]([xyrc]|row|col)[\W_]?\d+[\W_]*([xyrc]|row|col)[\W_]?\d+$"
+    r"|(?<=\d)([\W_][a-z]+)+$"
 )
 
 
@@ -30,12 +31,21 @@ def picture_name(name: str) -> str:
     return _COPY.sub("", stem(name).lower())
 
 
+def originals(names: Sequence[str]) -> list[str]:
+    """For each name, the shortest of them that it is built on, as IMG_7_sheared and x_IMG_7 are on IMG_7."""
+    stems = [stem(name).lower() for name in names]
+    known, found = set(stems), []
+    for text in stems:
+        gaps = list(re.finditer(r"[\W_]+", text))
+        parts = [text[: gap.start()] for gap in gaps] + [text[gap.end() :] for gap in gaps]
+        found.append(min((part for part in parts if part in known), key=len, default=text))
+    return found
+
+
 def sequence_name(name: str, numbers: int) -> str:
     """Without its last numbers: the same for frames such as drive3_0017, or for tiles such as scan3_512_256."""
-    text = re.sub(r"[\W_]*[a-z]?\d+(_jpg|_png)?$", "", picture_name(name))
-    if numbers == 2:
-        text = re.sub(r"[\W_]\d+$", "", text)
-    return f"{folder(name)}/{text}"
+    text = re.sub(r"[\W_]*[a-z]?\d+$", "", picture_name(name))
+    return folder(name) + "/" + re.sub(rf"([\W_]\d+){{0,{numbers - 1}}}$", "", text)
 
 
 def near_duplicates(thumbnails: np.ndarray, threshold: float) -> list[int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lspsearch.config.node import Node
 from lspsearch.data import known, naming, table_files, tables
-from lspsearch.data.pairing import Paired, pair_by_key, pair_by_name, split_from_lists
+from lspsearch.data.pairing import Paired, check_numbering, pair_by_key, pair_by_name, split_from_lists
 from lspsearch.data.settings import ReadSettings
 from lspsearch.data.tables import Table
 from lspsearch.data.tree import Tree, folder, read_text, stem
@@ -63,7 +63,14 @@ def _detect(tree: Tree) -> str:
 
 
 def _paired(tree: Tree, settings: ReadSettings, guess: tuple[list[str], list[str]] | None = None) -> Paired:
-    return pair_by_name(*sides) if all(sides := _sides(tree, settings, guess)) else Paired()
+    images, masks = _sides(tree, settings, guess)
+    paired = pair_by_name(images, masks) if images and masks else Paired()
+    if len(paired.unusable) == 2:
+        try:
+            check_numbering(images, masks)
+        except ValueError as error:
+            raise UserError(f"{tree.root}: {error}") from None
+    return paired
 
 
 def _sides(
@@ -84,7 +91,11 @@ def _folders(tree: Tree, settings: ReadSettings) -> Found:
     """Plain folders, and the exports of annotation tools, which are plain folders with a class table."""
     found = [] if settings.classes is not None else _outside_test(tree.named(*table_files.FILE_NAMES))
     first = None
-    for table in (tables.from_file(tree.root / name) for name in found):
+    for name in found:
+        try:
+            table = tables.from_file(tree.root / name)
+        except UserError as error:
+            raise UserError(f"{error}. Mend it, or give the classes in data.classes.") from None
         first = first or table
         if table.entries != first.entries:
             raise UserError(
@@ -204,7 +215,7 @@ def _outside_test(names: Iterable[str]) -> list[str]:
 def _nothing_found(tree: Tree, format: str) -> str:
     if not tree.pictures:
         return f"{tree.root} holds no pictures. If they are in an archive, unpack it first."
-    folders = sorted({folder(name) or "." for name in tree.pictures})
+    folders = sorted({folder(name) or "the folder itself" for name in tree.pictures})
     polygons = (
         " Polygons in JSON files must be exported as masks first."
         if any(t.endswith(".json") for t in tree.texts)
@@ -212,7 +223,8 @@ def _nothing_found(tree: Tree, format: str) -> str:
     )
     return (
         f"found no images with masks in {tree.root}, read as '{format}'. Its pictures are in: "
-        f"{', '.join(folders[:8])}. Name the two folders with data.images and data.masks.{polygons}"
+        f"{', '.join(folders[:8])}. Give the folder that holds both, and if need be name them with "
+        f"data.images and data.masks.{polygons}"
     )
 
 

@@ -15,7 +15,8 @@ _SPLITS = {
 # In order of precedence, for a name such as mask_images.
 _ROLE_WORDS = {
     "other": "vis viz visualization visualisation preview overlay depth object instance thumb thumbnail",
-    "mask": "mask label lbl annot annotation ann anno gt truth groundtruth seg segmentation semseg target trimap",
+    "mask": "mask label lbl annot annotation ann anno gt truth groundtruth seg segmentation semseg "
+    "semantic target trimap manual",
     "image": "image img rgb photo picture frame input original still",
 }
 _ROLES = {word + plural: role for role, words in _ROLE_WORDS.items() for word in words.split() for plural in ("", "s")}
@@ -27,7 +28,7 @@ def words(text: str) -> list[str]:
     return [
         part
         for word, match in zip(found, joined, strict=True)
-        for part in (match.groups() if match and match[2] in _ROLES else [word])
+        for part in (match.groups() if match and match[2] in (*_ROLES, "set", "data", "dataset") else [word])
     ]
 
 
@@ -54,8 +55,10 @@ def images_and_masks(pictures: Sequence[str]) -> tuple[list[str], list[str]]:
         for name in pictures:
             by_role[role_of(name)].append(name)
         masks = by_role["mask"]
-        # Where most images are in a folder named for them, pictures elsewhere are strays.
-        images = by_role["image"] if len(by_role["image"]) > len(by_role[None]) else by_role["image"] + by_role[None]
+        # Where nearly all images are in a folder named for them, pictures elsewhere are strays.
+        images = (
+            by_role["image"] if len(by_role["image"]) > 2 * len(by_role[None]) else by_role["image"] + by_role[None]
+        )
         if images and masks:
             return sorted(images), masks
     return [], []
@@ -66,16 +69,19 @@ def bare_stems(names: Sequence[str]) -> Callable[[str], str]:
     endings: list[str] = []
 
     def bare(name: str) -> str:
-        text = stem(name).lower()
+        text = re.sub(r"(?<=.)[\W_](mask|label)[\W_]?\d\d?$", "", stem(name).lower())
         for ending in endings:
             text = text.removesuffix(ending)
+        if folder_split(folder(name)):
+            text = re.sub(rf"[\W_]({'|'.join(_SPLITS)})$", "", text)
         start = re.match(r"([a-z]+)[\W_]*", text)
         return text[start.end() :] if start and start[1] in _ROLES else text
 
     for _ in range(3):
-        tails = (re.search(r"[\W_][^\W\d_][^\W_]*$", bare(name)) for name in names[:: len(names) // 500 + 1])
+        tails = (re.search(r"[\W_][^\W_]+$", bare(name)) for name in names[:: len(names) // 500 + 1])
         [(ending, count)] = (tally := Counter(tail and tail[0] for tail in tails)).most_common(1) or [(None, 0)]
-        if not ending or count <= tally.total() / 2:
+        # A number marks a kind only if every file ends in it, as nnU-Net's images do in _0000.
+        if not ending or count <= tally.total() / 2 or (ending[1:].isdecimal() and count < max(2, tally.total())):
             break
         endings.append(ending)
     return bare
@@ -97,5 +103,7 @@ def _folder_role(name: str) -> str | None:
 
 def _file_role(name: str) -> str | None:
     found = words(stem(name))
+    if len(found) > 2 and found[-1].isdecimal() and _ROLES.get(found[-2]) == "mask":
+        return "mask"
     role = "mask" if stem(name).endswith("_L") else _role(found[-1:]) or _role(found[:1])
     return None if role == "image" else role

@@ -1,5 +1,6 @@
 """Pairs images with masks by an explicit key, never by their order, and gives each pair its split."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from lspsearch.data import naming
 from lspsearch.data.tree import Tree, folder, read_text, stem
 
 _MAX_LIST_BYTES = 200_000_000
+
+_LIST_WORDS = {"list", "set", "split", "files", "ids", "names", "images", "data"}
 
 Key = Callable[[str], Hashable]
 
@@ -31,10 +34,11 @@ class Unusable(NamedTuple):
 class Paired:
     pairs: list[Pair] = field(default_factory=list)
     unusable: list[Unusable] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def with_splits(self, split_of: Callable[[str], str | None]) -> "Paired":
         pairs = [pair._replace(split=split_of(pair.image)) for pair in self.pairs]
-        return Paired(pairs, [entry._replace(split=split_of(entry.name)) for entry in self.unusable])
+        return Paired(pairs, [entry._replace(split=split_of(entry.name)) for entry in self.unusable], self.notes)
 
 
 def pair_by_name(images: Sequence[str], masks: Sequence[str]) -> Paired:
@@ -71,16 +75,17 @@ def split_from_lists(tree: Tree, paired: Paired) -> Paired:
     """Where no folder names a split, lists such as train.txt may, or the files' own names."""
     if any(pair.split for pair in paired.pairs):
         return paired
-    lists = [text for text in tree.texts if text.lower().endswith(".txt") and len(naming.words(stem(text))) == 1]
-    # Pascal VOC has lists for its other tasks too.
-    lists = [text for text in lists if "ImageSets/" not in text or "ImageSets/Segmentation/" in text]
     stems = {stem(pair.image) for pair in paired.pairs}
     listed: dict[str, str] = {}
-    for split in ("train", "val", "test"):  # a name on two lists is not trained on
-        for text in (text for text in lists if naming.split_named(stem(text)) == split):
-            for line in read_text(tree.root / text, _MAX_LIST_BYTES).replace("\\", "/").splitlines():
-                names = (name for entry in (*line.split()[:1], line.strip()) for name in (entry, entry + "."))
-                listed[next((s for s in map(stem, names) if s in stems), stem(line.strip() + "."))] = split
+    for split, text in _lists(tree):
+        names = _listed(read_text(tree.root / text, _MAX_LIST_BYTES), stems)
+        if absent := names - stems:
+            paired.notes.append(
+                f"{len(absent):,} of the {len(names):,} names in {text} have no pair: {min(absent)}, ..."
+            )
+        if twice := {name for name in names & stems if listed.get(name, split) != split}:
+            paired.notes.append(f"{len(twice):,} names are on two lists, and go to {split}: {min(twice)}, ...")
+        listed |= dict.fromkeys(names, split)
     if stems & listed.keys():
         # Only what is listed counts: most of Pascal VOC's pictures have no mask, and are on no list.
         paired.unusable = [entry for entry in paired.unusable if stem(entry.name) in listed]
@@ -89,6 +94,42 @@ def split_from_lists(tree: Tree, paired: Paired) -> Paired:
     if "train" in named and None not in named:
         return paired.with_splits(lambda name: naming.split_named(stem(name)))
     return paired
+
+
+def check_numbering(images: Sequence[str], masks: Sequence[str]) -> None:
+    """Raises ValueError if one side counts from 0 and the other from 1: all but two would pair, and all wrongly."""
+    first, second = (
+        sorted(int(("0", *re.findall(r"\d+", stem(name)))[-1]) for name in side) for side in (images, masks)
+    )
+    if len(first) == len(second) > 2 and {a - b for a, b in zip(first, second, strict=True)} in ({1}, {-1}):
+        raise ValueError(
+            f"the images are numbered {first[0]} to {first[-1]} and the masks {second[0]} to {second[-1]}, so each may "
+            "belong to its neighbour. Renumber them, or remove the two that have no partner."
+        )
+
+
+def _lists(tree: Tree) -> Iterator[tuple[str, str]]:
+    """Training lists come first, so that a name on two lists is not trained on."""
+    for split in ("train", "val", "test"):
+        for text in (text for text in tree.texts if text.lower().endswith((".txt", ".csv"))):
+            # Pascal VOC has lists for its other tasks too.
+            ours = "ImageSets/" not in text or "ImageSets/Segmentation/" in text
+            if (
+                ours
+                and naming.split_named(stem(text)) == split
+                and len(set(naming.words(stem(text))) - _LIST_WORDS) == 1
+            ):
+                yield split, text
+
+
+def _listed(text: str, stems: set[str]) -> set[str]:
+    """A line is a name, or has one among its columns, with or without a folder and an extension."""
+    names = []
+    for line in filter(None, map(str.strip, text.replace("\\", "/").splitlines())):
+        cells = [line, *re.split(r'[,;\t"]+', line), *line.split()]
+        forms = (form for cell in cells for form in (stem(cell), stem(f"{cell}.")))
+        names.append(next((form for form in forms if form in stems), stem(cells[-1]) or line[:80]))
+    return set(names[0 if names and names[0] in stems else 1 :])  # the first line may be a header
 
 
 def _split(name: str) -> str | None:

@@ -1,5 +1,6 @@
 """Decodes images and masks. Images become 8-bit RGB; a mask's values are never converted."""
 
+import math
 import warnings
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -70,6 +71,15 @@ def deep_pixels(picture: Image.Image, path: Path) -> np.ndarray | None:
     return pixels[..., 0] if pixels.shape[2] < 3 else pixels[..., :3]
 
 
+def intensity_scale(darkest: float, brightest: float) -> tuple[float, float]:
+    """From 0 to a whole number of bits, so that a 12-bit camera gets 4095 whichever of its pictures are at hand.
+
+    Where that would waste most of the range, as for a thermal camera, the values' own range.
+    """
+    black, white = min(0.0, darkest), float(2 ** max(1, math.ceil(brightest)).bit_length() - 1)
+    return (darkest, brightest) if 0 < brightest - darkest < (white - black) / 4 else (black, white)
+
+
 def read_image(path: Path, size: Size, exif: bool, intensity: tuple[float, ...] | None) -> np.ndarray:
     """(height, width, 3) at `size`. A deep picture is scaled so that `intensity` spans black to white."""
     with opened(path) as picture:
@@ -111,8 +121,11 @@ def read_mask(picture: Image.Image, path: Path) -> Mask:
         raise ValueError(f"has the pixel format {picture.mode}, which is none that a mask is stored in")
     pixels = np.asarray(picture.convert("RGBA") if picture.mode == "LA" else picture)
     if pixels.shape[2] == 4 and (alpha := pixels[..., 3:]).min() < 255:
-        # The mask is painted on a clear sheet or, if there is no colour, drawn in the alpha channel alone.
-        pixels = pixels * (alpha > 0) if pixels[..., :3].any() else alpha.repeat(3, 2)
+        # The mask is painted on a clear sheet or, if the paint is all black, drawn in the alpha channel alone.
+        painted = (pixels[..., :3] * (alpha > 0)).any(2)
+        if painted.any() and (~painted & (alpha[..., 0] == 255)).any():
+            raise ValueError("has both clear and black pixels, which would be one class. Give one of them a colour")
+        pixels = pixels * (alpha > 0) if painted.any() else alpha.repeat(3, 2)
     return Mask("rgb", _codes(pixels), [])
 
 

@@ -24,6 +24,8 @@ THUMBNAIL = 16
 _VERSION = 1
 _MAX_VALUES = 1024
 _BATCH = 250
+_NO_DATA = -9999
+"""Maps and scans fill their gaps with this, or with less."""
 
 
 class Facts(NamedTuple):
@@ -158,6 +160,9 @@ def _values(mask: pictures.Mask) -> list[tuple[int, int, int, int]]:
     counts = _histogram(pixels.ravel())
     inside = _histogram(corner[(corner == pixels[1:, :-1]) & (corner == pixels[:-1, 1:])])
 
+    if mask.kind == "rgb" and len(counts) > 256 and sum(inside.values()) < 0.2 * pixels.size:
+        raise ValueError("looks like a photograph, not like labels")
+
     def shown(value: int) -> int:
         if mask.kind == "grey":
             return colour(value, value, value) if value < 256 else value
@@ -182,8 +187,10 @@ def _glance(image: Image.Image, path: Path) -> tuple[tuple[float, float] | None,
     intensity = None
     if (deep := pictures.deep_pixels(image, path)) is not None:
         deep = np.nan_to_num(deep.astype(np.float32), posinf=0, neginf=0)
-        low, high = np.quantile(deep, [0.001, 0.999], method="nearest").tolist()
-        intensity, grey = (low, high), Image.fromarray(deep.mean(2) if deep.ndim == 3 else deep)
+        real = deep[deep > _NO_DATA]
+        low, high = np.quantile(real if real.size else 0, [0.001, 0.999], method="nearest").tolist()
+        intensity, deep = (low, high), deep.clip(low, high)
+        grey = Image.fromarray(deep.mean(2) if deep.ndim == 3 else deep)
     else:
         image.draft(None, (4 * THUMBNAIL, 4 * THUMBNAIL))
         grey = pictures.eight_bit(image).convert("L")

@@ -1,5 +1,6 @@
 """The overlay sheet: only an eye can tell that a mask with the right name and values is of the wrong picture."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,8 @@ def draw(source: Source, path: Path) -> None:
         text.set_parse_math(False)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=100)
+        with warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
+            figure.savefig(path, dpi=100)
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror}") from None
 

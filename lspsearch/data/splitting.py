@@ -19,8 +19,9 @@ def by_split(pairs: list[Pair]) -> tuple[dict[str, list[Pair]], list[Pair]]:
     """Also returns the pairs that belong to no split, although others do."""
     found = {split: [pair for pair in pairs if pair.split == split] for split in ("train", "val", "test", None)}
     spare = found[None]
-    if not found["train"]:
-        found["train"], spare = spare, []
+    # Among many folders with no such name, one called train is as likely to hold pictures of trains.
+    if not found["train"] or (len(spare) > len(found["train"]) and not found["val"] and not found["test"]):
+        found["train"], spare = sorted(found["train"] + spare, key=lambda pair: pair.image), []
     if not found["train"]:
         found["train"], found["val"] = found["val"], []
     return {split: own for split, own in found.items() if split}, spare
@@ -47,7 +48,7 @@ def hold_out(
         """From the safest grouping to the finest."""
         kept = "data.group_by's groups" if settings.group_by else "copies, tiles"
         alike = duplicates(holdout.ALIKE)
-        for numbers in () if settings.group_by else (2, 1):
+        for numbers in () if settings.group_by else (4, 2, 1):
             sequences = [holdout.sequence_name(name, numbers) for name in names]
             yield f"numbered sequences, {kept} and near-duplicates", [alike, sequences]
         yield f"{kept} and near-duplicates", [alike]
@@ -80,9 +81,12 @@ def _group(name: str, pattern: str, node: Node) -> str:
     return repr(match.groups() or match[0])
 
 
-def _pictures(names: list[str]) -> list[str]:
-    """For each file, a name that it shares with the other copies and tiles of its picture."""
+def _pictures(names: list[str]) -> list[Hashable]:
+    """For each file, a key that it shares with the other copies and tiles of its picture."""
     # A name that recurs in many folders, like 0001.png, is a frame's number and not one picture.
     recurring = len(set(map(stem, names))) <= 0.9 * len(names)
-    pictures = [f"{folder(name) * recurring}/{holdout.picture_name(name)}" for name in names]
-    return pictures if len(set(pictures)) > 1 else names
+    groupings = []
+    for keys in (map(holdout.picture_name, names), holdout.originals(names)):
+        placed = [(folder(name) * recurring, key) for name, key in zip(names, keys, strict=True)]
+        groupings.append(placed if len(set(placed)) > 1 else names)
+    return holdout.merged(*groupings).tolist()

@@ -9,7 +9,7 @@ from lspsearch.errors import UserError
 MAX_FILES = 1_000_000
 MAX_DEPTH = 12
 
-_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm")
+_PICTURES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm")
 _TEXTS = (".txt", ".csv", ".tsv", ".json")
 
 

@@ -1,6 +1,7 @@
 """Pareto plots."""
 
 import io
+import warnings
 from collections.abc import Sequence
 
 import matplotlib
@@ -44,7 +45,10 @@ def pareto(results: Results, cost: str) -> Figure:
 def svg(figure: Figure) -> str:
     """For use inside a page."""
     text = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}):
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none"}),
+        warnings.catch_warnings(action="ignore"),
+    ):  # of letters that the font lacks
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return text.getvalue()[text.getvalue().index("<svg") :]
 
