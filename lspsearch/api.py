@@ -12,6 +12,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from lspsearch.errors import UserError
 from lspsearch.progress import Progress
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def run(
     `train` and `val` are torch Datasets of (image, mask), which take the place of the study's `data.path`.
     """
     began = monotonic()
-    with _planned(study, set, train, val, progress) as plan:
+    with _planned(study, set, workers, train, val, progress) as plan:
         from lspsearch.study import runner
 
         return runner.run(plan, workers, progress, began)
@@ -103,7 +104,7 @@ def dry_run(
     progress: Progress = _SILENT,
 ) -> Estimate:
     """Makes every check that `run` makes, and estimates the study's cost. Stores no result."""
-    with _planned(study, set, train, val, progress) as plan:
+    with _planned(study, set, workers, train, val, progress) as plan:
         from lspsearch.study import runner
 
         return runner.dry_run(plan, workers, progress)
@@ -156,12 +157,16 @@ def weights(study: Name, trial: int | str, set: Sequence[str] = ()) -> bytes:
 
 
 @contextmanager
-def _planned(name: Name, assignments: Sequence[str], train: Any, val: Any, progress: Progress) -> Iterator[Plan]:
+def _planned(
+    name: Name, assignments: Sequence[str], workers: int | None, train: Any, val: Any, progress: Progress
+) -> Iterator[Plan]:
     from lspsearch.data.folders import in_use
     from lspsearch.data.locating import locate
     from lspsearch.study.candidates import Candidates
     from lspsearch.study.config import StudyFile
 
+    if workers is not None and workers < 1:
+        raise UserError(f"workers must be 1 or more, or None for as many as fit the machine, not {workers}")
     study = StudyFile.load(os.fspath(name), assignments)
     candidates = Candidates(study)
     with in_use():

@@ -42,6 +42,7 @@ from lspsearch.study.config import StudyFile
         ("{width: 16, blocks", "{blocks", r":10: .*width: is required"),
         ("stride: 2}]}", "stride: 1}]}", r":14: .*uphead joins three resolutions"),
         ("32x48", "32", r":15: data.size: must be HEIGHTxWIDTH"),
+        ("32x48", "[32, 48]", r":15: data.size: must be HEIGHTxWIDTH: write 32x48"),
         ("path: data", "path: nowhere", r":15: data.path: there is no folder at .*nowhere"),
         ("[miou, gflops]", "[miou, speed]", r":17: objectives.1: must be 'miou', 'latency_ms', 'gflops' or 'params'"),
         ("[miou, gflops]", "[gflops]", r":17: objectives: must list miou"),
@@ -62,6 +63,19 @@ def test_mistakes(study, old, new, message):
     with pytest.raises(UserError, match="study.yaml" + message):
         lspsearch.run(study)
     assert not Path("lspsearch.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: lspsearch.run("study.yaml", workers=-1), "workers must be 1 or more"),
+        (lambda: lspsearch.show("lightseg-small", ["kernel=3"]), "--set cannot change it"),
+        (lambda: lspsearch.profile("study.yaml"), "this is a study"),
+    ],
+)
+def test_mistakes_in_calls(study, call, message):
+    with pytest.raises(UserError, match=message):
+        call()
 
 
 def test_a_baseline_that_does_not_fit_the_crop_is_refused(study):

@@ -58,6 +58,7 @@ def test_a_window_that_overruns_is_never_clipped():
     with pytest.raises(Overrun, match="5 blocks from block 10 overruns the stage's 13"):
         space.draw({"start": 10})
     assert space.size() == (2, True)
+    assert space.never_drawn() == ["start=10", "start=11"]
 
 
 def test_a_space_with_no_legal_window_is_refused():
@@ -123,6 +124,7 @@ def test_steps_of_a_tenth_are_exact():
 @pytest.mark.parametrize("name", files.shipped("spaces"))
 def test_every_draw_survives_being_written_as_a_preset(name):
     space = shipped_space(name)
+    assert space.never_drawn() == []
     for draw in itertools.islice(filter(None, space.survey), 5):
         assert draw.parameters.keys() <= space.dimensions.keys()
         assert space_of(files.dump({"network": draw.architecture.as_data()})).draw({}).architecture == draw.architecture

@@ -56,6 +56,16 @@ def test_a_budget_in_time_counts_over_the_studys_life(study, monkeypatch, inline
     assert counts == [3, 3, 5]
 
 
+def test_a_latency_limit_that_no_trial_meets_ends_with_the_fastest_and_within_the_time(study, monkeypatch):
+    ratios = iter([3e6, 2e6, *[4e6] * 20])
+    monkeypatch.setattr(jobs.latency, "in_turns", lambda *_: Timing(next(ratios), 0, 1, 1, 1))
+    monkeypatch.setattr("lspsearch.profiling.anchor.reference_ms", lambda *_: 1)
+    with pytest.raises(UserError, match=r"limits.latency_ms: none of 1 networks met it"):
+        lspsearch.run(study, ["limits.latency_ms=500", "search.time=0.001s"])
+    with pytest.raises(UserError, match=r"none of 14 networks met it, and the fastest took 2e\+06 ms"):
+        lspsearch.run(study, ["limits.latency_ms=500"])
+
+
 def test_a_spent_space_ends_the_study(study):
     assert len(lspsearch.run(study, ["search.trials=99"]).trials) == NETWORKS_IN_STUDY
 
@@ -82,7 +92,7 @@ def test_more_seeds_are_averaged(study):
     ("change", "shown"),
     [
         ("training.steps=4", "training.steps: was 3, now 4"),
-        ("space.parameters.kernel.choices=[3, 5]", r"space.parameters.kernel.values: was \[3, 5, 7\], now \[3, 5\]"),
+        ("space.parameters.kernel.choices=[3, 5]", r"space.parameters.kernel.choices: was \[3, 5, 7\], now \[3, 5\]"),
         ("space.network.head.width=16", "space.network.head.width: was 8, now 16"),
         ("data.size=32x40", "data.size: was"),
         ("data.path=other", "data.fingerprint: was"),

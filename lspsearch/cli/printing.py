@@ -70,13 +70,17 @@ def profiles(shown: Sequence[Profile]) -> None:
 
 
 def estimate(found: Estimate) -> None:
-    size = f"{found.networks:,}" if found.exact else f"about {Decimal(found.networks):.2g}"
-    print(f"Every check passed.\n{'Networks':<14}{size}")
+    rounded = Decimal(f"{Decimal(found.networks):.2g}")
+    size = f"{found.networks:,}" if found.exact else f"about {rounded:{',f' if rounded < 10**12 else 'g'}}"
+    print(f"{'Networks':<14}{size}; the costs are those of a sample of {found.sampled}")
     for name, (low, high) in found.costs.items():
         print(f"{COSTS[name]:<14}{text.figure(name, low)} to {text.figure(name, high)}")
-    print(
-        f"{'':<14}in a sample of {found.sampled}, of which {found.within_limits} meet the limits on params and GFLOPs"
-    )
+    if found.within_limits < found.sampled:
+        print(f"{'Limits':<14}{found.within_limits} of the sample meet those on params and GFLOPs")
+    if found.latency_limit_ms and found.latency_limit_ms < found.costs["latency_ms"][0]:
+        print(
+            f"{'Limits':<14}even the smallest of the sample is over {found.latency_limit_ms:g} ms, so the study may find nothing"
+        )
     print(f"{'Time':<14}about {text.duration(found.seconds)} for {found.trials_left} trials; workers: {found.workers}")
 
 

@@ -43,7 +43,7 @@ def locate(name: Node, shelf: Shelf) -> Path:
     names = shipped(shelf)
     if str(name.value) in names:
         return names[str(name.value)]
-    raise name.error(f"'{name.path()}' is neither a file nor one of the shipped {shelf}. {offer(name.value, names)}")
+    raise name.error(f"'{name.value}' is neither a file nor one of the shipped {shelf}. {offer(name.value, names)}")
 
 
 def read(path: Path) -> Node:
@@ -67,7 +67,7 @@ def override(root: Node, assignments: Iterable[str], prefix: str = "") -> Node:
 def parse_assignment(assignment: str) -> tuple[str, Node]:
     key, equals, text = (part.strip() for part in assignment.partition("="))
     if not equals or not re.fullmatch(r"[\w@-]+(\.[\w@-]+){0,20}", key):
-        raise UserError("--set takes KEY.PATH=VALUE, such as training.steps=100")
+        raise UserError("--set takes KEY.PATH=VALUE, such as training.steps=100, and `set` in Python a list of them")
     if not re.fullmatch(r"""[\[{'"].*|[-+.\w~]*""", text, re.DOTALL):
         return key, Node(text, "--set", key, Path())  # a path may hold ' #' or ': ', which YAML would act on
     return key, _Reader(lambda _: "--set", Path()).read(text.encode(errors="surrogateescape"), key)

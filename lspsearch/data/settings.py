@@ -52,4 +52,6 @@ class DataSettings(ReadSettings):
     @field_validator("size", mode="before")
     @classmethod
     def _listed(cls, size: object) -> object:
+        if isinstance(size, list) and len(size) == 2 and all(isinstance(side, int) for side in size):
+            raise ValueError(f"must be HEIGHTxWIDTH: write {size[0]}x{size[1]}")
         return size if isinstance(size, list) else [size]

@@ -1,5 +1,6 @@
 """Optuna's dashboard, on loopback only: it has no login, and can delete studies."""
 
+import warnings
 from collections.abc import Callable
 from socketserver import ThreadingMixIn
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
@@ -30,6 +31,7 @@ def serve(location: Location, port: int, announce: Callable[[str], None]) -> Non
             server = make_server("127.0.0.1", port, app, _Server, _QuietHandler)
         except OSError as error:
             raise UserError(f"cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
-        with server:
+        # Optuna warns of each parameter that only some trials have.
+        with server, warnings.catch_warnings(action="ignore"):
             announce(f"http://127.0.0.1:{server.server_port}/")
             server.serve_forever()

@@ -22,6 +22,10 @@ Values = dict[str, Label]
 
 class Space:
     def __init__(self, root: Node) -> None:
+        if root.at("space").value is not None:
+            raise root.error(
+                "this is a study. Give a space or a network, or one of the study's trials as STUDY:NUMBER."
+            )
         given = root.mapping(("parameters", "network"), required=("network",))
         self.root = root
         declared = given["parameters"].mapping() if "parameters" in given else {}
@@ -46,7 +50,7 @@ class Space:
 
     def as_data(self) -> dict[str, Any]:
         """What decides the set of networks, apart from how it was spelled."""
-        parameters = {name: {"values": p.ordered, "per_block": p.per_block} for name, p in self.parameters.items()}
+        parameters = {name: {"choices": p.ordered, "per_block": p.per_block} for name, p in self.parameters.items()}
         return {"parameters": parameters, "network": self.root.at("network").plain()}
 
     @cached_property
@@ -84,6 +88,28 @@ class Space:
         # A draw turns up with probability 1 / (the combinations of the parameters that had an effect in it).
         weights = (combinations({name: self.dimensions[name] for name in draw.parameters}) for draw in legal)
         return sum(weights) // len(self.survey), False
+
+    def never_drawn(self) -> list[str]:
+        """Values with which the replacement window always overruns its stage."""
+
+        def legal(values: Values) -> bool:
+            with suppress(Overrun):
+                return bool(self.draw(values))
+            return False
+
+        if all(self.survey):
+            return []
+        whole = {name: parameter for name, parameter in self.parameters.items() if not parameter.per_block}
+        seen = {item for draw in self.survey if draw for item in draw.parameters.items()}
+        # The survey may have missed a legal draw, so those nearest the lowest corner are tried too.
+        lowest = {name: parameter.ordered[0] for name, parameter in whole.items()}
+        near = [lowest | {name: parameter.ordered[-1]} for name, parameter in whole.items()]
+        return [
+            f"{name}={value}"
+            for name, parameter in whole.items()
+            for value in parameter.ordered
+            if (name, value) not in seen and not any(legal(base | {name: value}) for base in [lowest, *near])
+        ]
 
     def check_crop(self, crop: Size) -> None:
         """Refuses the space if any of its networks has taps that only padding would reach at this crop."""

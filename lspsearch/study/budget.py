@@ -1,5 +1,6 @@
 """A budget in trials, in time or in both, counted over the study's life."""
 
+import math
 import statistics
 import time
 
@@ -13,7 +14,7 @@ class Budget:
         self.search = search
         self.total = min(filter(None, (search.trials, networks)), default=None)
         self.zero = time.monotonic() - elapsed_s
-        self.done = 0
+        self.begun = self.done = 0
         self.durations: list[float] = []
 
     @property
@@ -24,9 +25,11 @@ class Budget:
         """Whether a trial that starts now is within the count, and can be expected to end in time."""
         if self.search.trials and self.done + unfinished >= self.search.trials:
             return False
-        if not self.search.time or not self.done + unfinished:
-            return True
-        return self.elapsed_s + (self._typical_s() or 0) < self.search.time
+        return not self.out_of_time or not self.begun
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.elapsed_s + (self._typical_s() or 0) >= (self.search.time or math.inf)
 
     def status(self, ages_s: list[float], baselines_left: int, workers: int) -> Status:
         """`ages_s` has, for each trial and baseline in flight, the time since it began."""

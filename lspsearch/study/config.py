@@ -66,8 +66,7 @@ class StudyFile:
         path = files.locate(files.argument(study), "studies")
         into_space = [assignment for assignment in assignments if assignment.startswith("space.")]
         root = files.override(files.read(path), (a for a in assignments if a not in into_space))
-        if root.at("network").value is not None:
-            raise root.error("this is a space. A study file names it under `space`, beside `data` and `search`.")
+        check_is_study(root)
         settings = root.parse(StudySettings)
         return cls(study_name(root, path.stem), root, settings, into_space)
 
@@ -76,6 +75,12 @@ class StudyFile:
         if isinstance(node.value, dict):
             return Space(files.override(node, self.space_assignments, "space."))
         return Space.load(node, self.space_assignments, "space.")
+
+
+def check_is_study(root: Node) -> None:
+    if root.at("network").value is not None:
+        raise root.error("this is a space. A study file names it under `space`, beside `data` and `search`.")
+    root.mapping(list(StudySettings.model_fields))
 
 
 def study_name(root: Node, default: str) -> str:

@@ -22,7 +22,7 @@ from lspsearch.study.sampling import Proposer
 from lspsearch.study.workers import Workers
 
 MAX_FAILURES_AT_START = 8
-MAX_REJECTIONS_IN_A_ROW = 100
+MAX_REJECTIONS_IN_A_ROW = 50
 _SAVE_CLOCK_S = 2
 
 
@@ -50,6 +50,7 @@ class Driver:
         self.failures = self.rejections = 0
         self.exhausted = False
         trials = stored.trials()
+        budget.begun = len(trials)
         self.proposer = Proposer(
             plan.candidates,
             plan.screen.excess,
@@ -108,6 +109,7 @@ class Driver:
             self.exhausted = True
             return None
         link = self.plan.link(candidate)
+        self.budget.begun += 1
         self.ledger.add_network(candidate)
         number = self.stored.begin(candidate.parameters, self.proposer.distributions, candidate.choices, link)
         self.stored.attach(number, "network.yaml", dump({"network": candidate.architecture.as_data()}))
@@ -168,7 +170,8 @@ class Driver:
         self.ledger.keep_weights([*self.front, *(link.training for link in baselines + unfinished)])
         name = f"baseline {task.baseline}" if task.baseline else f"trial {task.number}"
         best = not task.baseline and task.link.training in self.front
-        self.progress.ended(Outcome(name, measured, cause, best), self._status())
+        if not task.baseline or task.trained or cause:
+            self.progress.ended(Outcome(name, measured, cause, best), self._status())
 
     def _learn(self, link: Link, state: str, measured: dict[str, Any]) -> None:
         """Takes in a finished trial, whether of this run or an earlier one."""
@@ -199,12 +202,16 @@ class Driver:
         return self.budget.status(ages, baselines, self.workers.count)
 
     def _explain_early_end(self) -> None:
-        if not self.front and (trials := self.stored.trials()):
-            last = trials[-1]
-            place = self.plan.study.root.at("limits", "latency_ms") if last.state == "PRUNED" else None
-            cause = f"none of {len(trials)} trials gave a score. The last one: {last.attributes.get('cause')}"
-            raise place.error(cause) if place else UserError(cause)
+        search, limit = self.settings.search, self.plan.study.root.at("limits", "latency_ms")
+        if not self.front:
+            trials = self.stored.trials()
+            if causes := [trial.attributes["cause"] for trial in trials if trial.state == "FAIL"]:
+                raise UserError(f"none of {len(trials)} trials gave a score. The last failure: {causes[-1]}")
+            fastest = min(trial.attributes["latency_ms"] for trial in trials)
+            raise limit.error(f"none of {len(trials)} networks met it, and the fastest took {fastest:.3g} ms")
         if self._hopeless():
             self.progress.note(f"Stopped early: {self.rejections} networks in a row were over the latency limit.")
-        elif self.exhausted and self.settings.search.sampler != "grid":
-            self.progress.note("Stopped early: the space has no more networks within the limits.")
+        elif self.exhausted and search.sampler != "grid":
+            self.progress.note("Stopped early: every network that the space and the limits allow has been tried.")
+        elif self.budget.out_of_time and self.budget.done != search.trials:
+            self.progress.note("The time is spent. To go on, raise search.time and run again.")

@@ -22,6 +22,7 @@ class Estimate:
     """Of those sampled, by parameters and GFLOPs."""
     costs: dict[str, tuple[float, float]]
     """The lowest and highest of each cost in the sample."""
+    latency_limit_ms: float | None
     trials_left: int
     workers: int
     seconds: float
@@ -31,7 +32,8 @@ def estimate(plan: Plan, workers: int, done: int, elapsed_s: float) -> Estimate:
     """Profiles a few networks and trains them for a few steps. Nothing is stored."""
     settings, screen = plan.study.settings, plan.screen
     networks, exact = plan.candidates.size()
-    sample = sorted(plan.candidates.corners() + plan.candidates.sample()[:_SAMPLE], key=screen.gflops)
+    drawn = plan.candidates.corners() + plan.candidates.sample()[:_SAMPLE]
+    sample = sorted({candidate.identity: candidate for candidate in drawn}.values(), key=screen.gflops)
     allowed = [candidate for candidate in sample if screen.excess(candidate) <= 0]
     recipe = plan.recipe
     brief = recipe.model_copy(update={"steps": _TRIAL_STEPS})
@@ -61,4 +63,6 @@ def estimate(plan: Plan, workers: int, done: int, elapsed_s: float) -> Estimate:
     }
     ranges = {name: (min(values), max(values)) for name, values in costs.items()}
     seconds = (left + (0 if done else len(plan.candidates.baselines))) * each_s
-    return Estimate(networks, exact, len(sample), len(allowed), ranges, left, workers, seconds)
+    return Estimate(
+        networks, exact, len(sample), len(allowed), ranges, settings.limits.latency_ms, left, workers, seconds
+    )

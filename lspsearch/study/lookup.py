@@ -18,7 +18,7 @@ from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import label
 from lspsearch.space.space import Space
-from lspsearch.study.config import StudySettings, study_name
+from lspsearch.study.config import check_is_study, study_name
 
 if TYPE_CHECKING:
     from lspsearch.storage.location import Location
@@ -43,7 +43,7 @@ def whereabouts(study: str | None, assignments: Sequence[str]) -> tuple[str, Loc
         path = files.locate(files.argument(study), "studies")
         root, study = files.read(path), path.stem
     root = files.override(root, (a for a in assignments if not a.startswith("space.")))
-    root.mapping(list(StudySettings.model_fields))
+    check_is_study(root)
     return study_name(root, study or ""), Location.parse(root.at("storage"))
 
 
@@ -90,6 +90,8 @@ def profile_request(
 def yaml_of(name: str, assignments: Sequence[str]) -> str:
     if trial := _trial(name, assignments):
         return files.dump({"network": trial.architecture.as_data()})
+    if assignments:
+        raise UserError("a shipped file is shown as it is, so --set cannot change it. Save it, and edit the copy.")
     shipped = files.shipped("studies") | files.shipped("spaces")
     if name not in shipped:
         raise UserError(f"'{name}' is neither STUDY:NUMBER nor a shipped file. {offer(name, shipped)}")
@@ -104,7 +106,10 @@ def weights_of(study: StoredStudy, trial: int | str) -> bytes:
     }
     found = study.database.find(schema.weights, "training", [links[str(trial)].training] if str(trial) in links else [])
     if not found:
-        raise UserError(f"'{study.name}' has no weights for {trial}: they are kept for the front and the baselines")
+        raise UserError(
+            f"'{study.name}' has no weights for {trial}. They are kept for the front and the baselines, unless the "
+            "training was reused from a study that had dropped them. A study in a new database trains it again."
+        )
     return found[0]["safetensors"]
 
 

@@ -88,9 +88,11 @@ def _resumable(plan: Plan, database: Database) -> StoredStudy | None:
 def _opening(plan: Plan, workers: int, verb: str) -> str:
     source, compute = plan.source, plan.compute
     train, val = source.splits["train"], source.splits["val"]
+    never = ", ".join(plan.candidates.space.never_drawn())
     return "\n".join(
         [
             f"{verb} {plan.study.name}",
+            *([f"  space     never drawn, since the window would overrun its stage: {never}"] if never else []),
             f"  data      {source.format}, {len(train.pairs):,} train and {len(val.pairs):,} val images, "
             f"{len(source.classes)} classes, at {' or '.join(map(str, plan.candidates.sizes))}",
             *(f"            {line}" for line in source.remarks()),
