@@ -78,9 +78,7 @@ def estimate(found: Estimate) -> None:
     if found.within_limits < found.sampled:
         print(f"{'Limits':<14}{found.within_limits} of the sample meet those on params and GFLOPs")
     if found.latency_limit_ms and found.latency_limit_ms < found.costs["latency_ms"][0]:
-        print(
-            f"{'Limits':<14}even the smallest of the sample is over {found.latency_limit_ms:g} ms, so the study may find nothing"
-        )
+        print(f"{'Limits':<14}the smallest is over {found.latency_limit_ms:g} ms, so the study may find nothing")
     print(f"{'Time':<14}about {text.duration(found.seconds)} for {found.trials_left} trials; workers: {found.workers}")
 
 

@@ -223,7 +223,7 @@ def _too_many(bad: list[Unusable], good: list[Pair], split: str) -> str:
     elif good or split == "val":
         advice = f"Mend them, or leave them out with data.max_unusable: {math.ceil(100 * len(bad) / total) / 100}."
     else:
-        advice = "Mend them."
+        advice = "Mend or replace them."
     return f"{len(bad):,} of {total:,} {split} pairs cannot be used, such as:{shown}\n{advice}"
 
 

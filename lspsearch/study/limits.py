@@ -46,12 +46,12 @@ class Screen:
     def small_network(self, bench: Bench) -> Candidate:
         """A network within the limits, for the search to fall back on. Refuses limits that none meets."""
         start = (self.candidates.corners() or self.candidates.sample())[0]
-        for name, cost in (("params", self.params), ("gflops", self.gflops)):
-            if limit := getattr(self.limits, name):
-                start = self._descend(start, cost, limit)
+        for name, cost, guide in (("params", self.params, self.params), ("gflops", self.gflops, self._rough_flops)):
+            if (limit := getattr(self.limits, name)) and cost(start) > limit:
+                start = self._descend(start, guide)
                 if cost(start) > limit:
                     raise self._refusal(name, f"the smallest found has at least {_figure(cost(start))}")
-        small = self._descend(start, self.excess, 0)
+        small = self._descend(start, self.excess)
         if self.excess(small) > 0:
             raise self.study.root.at("limits").error("no network in the space meets params and gflops together")
         if limit := self.limits.latency_ms:
@@ -65,15 +65,19 @@ class Screen:
             raise self._refusal("latency_ms", f"the fastest found takes {fastest:.3g} ms on {bench}")
         return small
 
+    def _rough_flops(self, candidate: Candidate) -> float:
+        """Counted on a small input and scaled, which takes far less time than a large one."""
+        return counts.flops(candidate.architecture, self.classes, Size(128, 128)) * math.prod(self.input(candidate))
+
     def _likely_fastest(self, small: Candidate) -> Iterator[Candidate]:
         yield small
-        leanest = self._descend(small, self.gflops, 0)
+        leanest = self._descend(small, self._rough_flops)
         if leanest.architecture != small.architecture and self.excess(leanest) <= 0:
             yield leanest
 
-    def _descend(self, best: Candidate, cost: Callable[[Candidate], float], enough: float) -> Candidate:
-        """Changes one parameter at a time for as long as that lowers the cost."""
-        while cost(best) > enough:
+    def _descend(self, best: Candidate, cost: Callable[[Candidate], float]) -> Candidate:
+        """Changes one parameter at a time for as long as that lowers the cost, or until it is 0."""
+        while cost(best) > 0:
             others = (self.candidates.get(choices) for choices in self._steps(best))
             better = next((other for other in others if other and cost(other) < cost(best)), None)
             if better is None:
