@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
@@ -228,7 +229,8 @@ def _too_many(bad: list[Unusable], good: list[Pair], split: str) -> str:
 
 
 def _label_notes(labels: Labels, census: Census) -> list[str]:
-    notes = [f"Classes come from {labels.origin}"]
+    # Notes go into the report, which is passed around, so they hold no folder of the user's machine.
+    notes = [f"Classes come from {Path(labels.origin).name}"]
     for doubtful in labels.doubtful():
         name = labels.classes[labels.mapping[doubtful]]
         notes.append(f"{listing([doubtful])} is scored, as '{name}'. If it means 'not labelled', add it to data.ignore")

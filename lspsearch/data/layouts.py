@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lspsearch.config.node import Node
-from lspsearch.data import known, naming, table_files, tables
+from lspsearch.data import known, naming, synthetic, table_files, tables
 from lspsearch.data.pairing import Paired, check_numbering, pair_by_key, pair_by_name, split_from_lists
 from lspsearch.data.settings import ReadSettings
 from lspsearch.data.tables import Table
@@ -103,6 +103,10 @@ def _folders(tree: Tree, settings: ReadSettings) -> Found:
                 "masks. Export them with one table or, if one of these holds for all, name it in data.classes."
             )
     return _paired(tree, settings), first
+
+
+def _synthetic(tree: Tree, settings: ReadSettings) -> Found:
+    return _paired(tree, settings), known.numbered("the generator", list(synthetic.CLASSES), first=0)
 
 
 def _labelme(tree: Tree, settings: ReadSettings) -> Found:
@@ -234,5 +238,6 @@ _LAYOUTS: dict[str, Callable[[Tree, ReadSettings], Found]] = {
     "cityscapes": _cityscapes,
     "labelme": _labelme,
     "sunrgbd": _sunrgbd,
+    "synthetic": _synthetic,
     "voc": _voc,
 }

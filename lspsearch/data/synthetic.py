@@ -24,7 +24,6 @@ def generate() -> Path:
     with built_once(folder, "synthetic wires") as scratch:
         if scratch:
             rng = np.random.default_rng(0)
-            (scratch / "classes.txt").write_text("\n".join(CLASSES))
             for split, count in _COUNTS.items():
                 (scratch / split).mkdir()
                 for index in range(count):
