@@ -49,6 +49,24 @@ def test_an_edit_that_keeps_a_files_size_and_time_is_noticed(monkeypatch):
     assert looked == ["masks/train/p1.bmp"]
 
 
+def test_a_passing_failure_is_not_remembered(monkeypatch):
+    write_pairs([bands(0, 1)] * 3)
+    real = scan.inspect
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            scan, "inspect", lambda root, pair: scan.Facts("no memory") if "p1" in pair.image else real(root, pair)
+        )
+        assert len(check().left_out) == 2
+    assert check().left_out == []
+
+
+def test_a_val_split_of_one_class_cannot_be_scored():
+    write_pairs([bands(0, 1)])
+    save(Path("data/masks/val/p0.png"), bands(0))
+    with pytest.raises(UserError, match="two classes in the val split"):
+        cache.prepare(check(), SIZE, Progress())
+
+
 def test_another_meaning_is_another_cache():
     write_pairs([bands(0, 1, 2)])
     rows = [

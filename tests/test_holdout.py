@@ -100,6 +100,14 @@ def test_a_class_is_not_held_out_whole():
     assert all(check().splits["train"].pixels)
 
 
+def test_a_rare_class_is_on_both_sides():
+    write(
+        {f"p{n}": photo(n) for n in range(60)},
+        lambda name: bands(0, {"p7": 2, "p8": 2, "p40": 3, "p41": 3}.get(name, 1)),
+    )
+    assert all(all(split.pixels) for split in check().splits.values())
+
+
 def test_real_video_frames_stay_together_under_unrelated_names(real_data):
     video, others = (
         sorted((real_data / "camvid/val").iterdir())[:30],

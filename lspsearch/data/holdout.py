@@ -89,9 +89,13 @@ def choose(groups: np.ndarray, names: Sequence[str], holds: np.ndarray, share: f
     members.sort(key=lambda group: content_key(names[group[0]]))
     target, spare = max(1, round(share * len(groups))), holds.sum(0) // 2
     held, count = np.zeros(len(groups), bool), 0
-    # First the groups that keep to the share. If they are too few, one that overshoots is better than a leak.
+    place = np.empty(len(groups), int)
+    place[np.concatenate(members)] = np.repeat(np.arange(len(members)), [len(group) for group in members])
+    # The first group of each class, rarest first, so that chance does not leave a class unscored.
+    firsts = [members[place[column].min()] for column in sorted(holds.T, key=np.sum) if column.any()]
+    # If the groups that keep to the share are too few, one that overshoots it is better than a leak.
     for enough, most, candidates in (
-        (target, 1.25 * target, members),
+        (target, 1.25 * target, firsts + members),
         (target / 2, len(groups) / 2, sorted(members, key=len)),
     ):
         for group in candidates:

@@ -64,7 +64,9 @@ class Scan:
         unsaved: list[tuple[str, str, str]] = []
 
         def look(pair: Pair) -> tuple[str, str, str]:
-            return _name(pair), self._stamp(pair), json.dumps(inspect(self.root, pair))
+            stamp, facts = self._stamp(pair), inspect(self.root, pair)
+            # A failure may be the machine's and not the file's, so it gets a stamp that never matches.
+            return _name(pair), "again" if facts.problem else stamp, json.dumps(facts)
 
         def keep(row: tuple[str, str, str]) -> None:
             unsaved.append(row)

@@ -53,10 +53,10 @@ class Source:
 
     def require_labels(self) -> None:
         for name in ("train", "val"):
-            if not any(self.splits[name].pixels):
-                pairs = len(self.splits[name].pairs)
+            if (classes := np.count_nonzero(self.splits[name].pixels)) < 2:
                 raise UserError(
-                    f"{self.root}: a study needs labels in the {name} split, and its {pairs} pairs have none"
+                    f"{self.root}: a study needs at least two classes in the {name} split, and its "
+                    f"{len(self.splits[name].pairs):,} pairs hold {classes}"
                 )
 
     def read(self, pair: Pair, size: Size) -> tuple[np.ndarray, np.ndarray]:
