@@ -57,7 +57,7 @@ class Timing:
     """A network timed in turns with a fixed reference network, so that the machine's drift cancels."""
 
     ratio: float
-    """The median, over the turns, of the network's time over the reference's."""
+    """The median, over the quieter turns, of the network's time over the reference's."""
     ratio_iqr: float
     median_ms: float
     """The network's own median, as the clock gave it."""

@@ -4,6 +4,7 @@ A machine's speed wanders by more than similar networks differ. So a network is 
 network, and the ratio of the two is what is kept: see `anchor` for how it becomes milliseconds again.
 """
 
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -33,6 +34,8 @@ REFERENCE = Architecture.model_validate(
 )
 
 _SECONDS = 0.9
+_MAX_ROUNDS = 3
+_STEADY = 0.04
 _MIN_TURNS = 7
 _TURN_MS = 12
 
@@ -63,15 +66,19 @@ def glance(architecture: Architecture, classes: int, size: Size, bench: Bench) -
 
 def in_turns(network: Pass, reference: Pass, seconds: float) -> Timing:
     passes = {run: _warm_up(run) for run in (network, reference)}
-    medians: dict[Pass, list[float]] = {network: [], reference: []}
-    end = time.monotonic() + seconds
-    while len(medians[network]) < _MIN_TURNS or time.monotonic() < end:
-        for run, (untimed, timed) in passes.items():
-            medians[run].append(statistics.median([run() for _ in range(untimed + timed)][untimed:]))
-    ratios = [own / other for own, other in zip(medians[network], medians[reference], strict=True)]
-    low, ratio, high = statistics.quantiles(ratios, n=4)
-    own_ms, reference_ms = (statistics.median(medians[run]) for run in (network, reference))
-    return Timing(ratio, high - low, own_ms, reference_ms, passes[network][1] * len(ratios))
+    turns: list[list[float]] = []
+    for _ in range(_MAX_ROUNDS):
+        end = time.monotonic() + seconds
+        while len(turns) < _MIN_TURNS or time.monotonic() < end:
+            turns.append([statistics.median([run() for _ in range(sum(n))][n[0] :]) for run, n in passes.items()])
+        low, middle, high = statistics.quantiles([own / other for own, other in turns], n=4)
+        if high - low < _STEADY * middle:
+            break
+    # A busy neighbour slows unlike networks unequally, so the ratio is taken from the quieter turns.
+    quiet = sorted(turns, key=math.prod)[: max(_MIN_TURNS, len(turns) // 2)]
+    ratio = statistics.median(own / other for own, other in quiet)
+    own_ms, reference_ms = map(statistics.median, zip(*turns, strict=True))
+    return Timing(ratio, high - low, own_ms, reference_ms, passes[network][1] * len(turns))
 
 
 def _warm_up(run: Pass) -> tuple[int, int]:
