@@ -7,7 +7,7 @@ import platform
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from filelock import FileLock, ReadWriteLock, Timeout
 
@@ -24,8 +24,11 @@ class _Gate:
         # A timing holds the door while it waits for the room, or a stream of workers could keep it out for ever.
         self.door = FileLock(folder / f"{platform.node()}.door")
 
+    def at_door(self) -> AbstractContextManager[None]:
+        return _patiently(lambda timeout: self.door.acquire(timeout, poll_interval=0.01), self.door.release)
+
     def enter(self) -> None:
-        with _patiently(lambda timeout: self.door.acquire(timeout, poll_interval=0.01), self.door.release):
+        with self.at_door():
             self.room.acquire_read()
 
 
@@ -58,10 +61,7 @@ def working(finish: Callable[[], None] = lambda: None) -> Iterator[Callable[[], 
 def alone() -> Iterator[None]:
     """Waits until all work has paused, and keeps it paused."""
     gate = _Gate()
-    with (
-        _patiently(lambda timeout: gate.door.acquire(timeout, poll_interval=0.01), gate.door.release),
-        _patiently(gate.room.acquire_write, gate.room.release),
-    ):
+    with gate.at_door(), _patiently(gate.room.acquire_write, gate.room.release):
         yield
 
 

@@ -77,9 +77,9 @@ class Screen:
 
     def _descend(self, best: Candidate, cost: Callable[[Candidate], float]) -> Candidate:
         """Changes one parameter at a time for as long as that lowers the cost, or until it is 0."""
-        while cost(best) > 0:
+        while (lowest := cost(best)) > 0:
             others = (self.candidates.get(choices) for choices in self._steps(best))
-            better = next((other for other in others if other and cost(other) < cost(best)), None)
+            better = next((other for other in others if other and cost(other) < lowest), None)
             if better is None:
                 break
             best = better

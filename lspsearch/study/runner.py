@@ -47,8 +47,9 @@ def dry_run(plan: Plan, workers: int | None, progress: Progress) -> Estimate:
         with Database(location, create=True) as database:
             if stored := _resumable(plan, database):
                 done, elapsed_s = sum(t.state in ("COMPLETE", "FAIL") for t in stored.trials()), stored.elapsed_s
-    progress.note(_opening(plan, workers or plan.workers(), "Checking"))
-    return estimate(plan, workers or plan.workers(), done, elapsed_s)
+    workers = workers or plan.workers()
+    progress.note(_opening(plan, workers, "Checking"))
+    return estimate(plan, workers, done, elapsed_s)
 
 
 def _location(plan: Plan) -> Location:
@@ -63,8 +64,8 @@ def _create(plan: Plan, database: Database) -> StoredStudy:
 
 def _resumable(plan: Plan, database: Database) -> StoredStudy | None:
     """The stored study, if there is one to go on with. Refuses to mix changed settings into its results."""
-    name = plan.study.name
-    if name not in studies.names(database):
+    name, taken = plan.study.name, studies.names(database)
+    if name not in taken:
         return None
     stored = StoredStudy(database, name)
     fresh = plan.compute
@@ -76,7 +77,7 @@ def _resumable(plan: Plan, database: Database) -> StoredStudy | None:
         plan.compute = fresh
         return None
     shown = changes[:12] + ([f"and {len(changes) - 12} more"] if len(changes) > 12 else [])
-    free = next(other for n in range(2, 10**6) if (other := f"{name}-{n}") not in studies.names(database))
+    free = next(other for n in range(2, 10**6) if (other := f"{name}-{n}") not in taken)
     raise UserError(
         f"the study '{name}' in {database.location} was made with other settings, so results would not be comparable:\n"
         + "".join(f"  {change}\n" for change in shown)

@@ -53,7 +53,7 @@ class Proposer:
         self.scores: list[Mapping[str, float]] = []
         # A resumed sampler with the same seed would replay its first draws.
         self.rng = random.Random(f"{seed} {stored_trials}")
-        self.sweep = self._shuffled(random.Random(seed))
+        self.sweep = self._shuffled(seed)
         self.study = None
         if sampler in _SAMPLERS:
             model = _SAMPLERS[sampler](self.rng.getrandbits(32))
@@ -117,13 +117,14 @@ class Proposer:
         ]
         self.study.tell(trial, [float(value) for value in values])
 
-    def _shuffled(self, rng: random.Random) -> Iterator[Values]:
+    def _shuffled(self, seed: int) -> Iterator[Values]:
+        """Every combination once, in an order that survives resuming; or endless draws if there are too many."""
         dimensions = self.candidates.dimensions
         total = combinations(dimensions)
-        order = rng.sample(range(total), total) if total <= MAX_GRID else iter(lambda: rng.randrange(total), None)
-        if total > MAX_GRID:
-            rng.seed(self.rng.random())
-        return (combination(dimensions, index) for index in order)
+        if total <= MAX_GRID:
+            return (combination(dimensions, index) for index in random.Random(seed).sample(range(total), total))
+        rng = random.Random(self.rng.random())
+        return (combination(dimensions, rng.randrange(total)) for _ in itertools.count())
 
     def _near(self, choices: Values) -> Iterator[Values]:
         """The choices themselves, and then ever larger random changes to them."""
