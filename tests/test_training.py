@@ -2,14 +2,16 @@ import copy
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
-from helpers import preset
+from helpers import preset, shipped_space
+from scipy import ndimage
 from torch import nn
 from torch.nn import functional
 
 import lspsearch
 from lspsearch.config.settings import Size
-from lspsearch.data.batches import training_batches
+from lspsearch.data.batches import network_input, training_batches
 from lspsearch.data.cache import prepare
 from lspsearch.errors import TrialFailure
 from lspsearch.networks.network import Network
@@ -78,6 +80,50 @@ def test_the_loss_equals_torchs_on_repeated_logits():
     soft_iou = ((p * truth).sum(0) / ((p + truth - p * truth).sum(0) + 1)).mean()
     torch.testing.assert_close(Loss(recipe(iou_loss=0), [1, 4, 9], 4, "cpu")(logits, labels), entropy)
     torch.testing.assert_close(Loss(recipe(iou_loss=1), [1, 4, 9], 4, "cpu")(logits, labels), entropy + 1 - soft_iou)
+
+
+def test_boundary_weights_against_scipys_filters():
+    torch.manual_seed(0)
+    labels = torch.randint(0, 4, (2, 3, 4), dtype=torch.uint8).repeat_interleave(8, 1).repeat_interleave(8, 2)
+    labels[labels == 3] = 255
+    nearby = sum(ndimage.maximum_filter(labels.numpy() == n, (1, 5, 5), mode="constant") for n in range(3))
+    weights = torch.tensor(1.0 + 2 * (nearby > 1)) * (labels != 255)
+    logits = torch.randn(2, 3, 6, 8)
+    full = logits.repeat_interleave(4, 2).repeat_interleave(4, 3)
+    each = functional.cross_entropy(full, labels.long(), ignore_index=255, reduction="none")
+    found = Loss(recipe(recipe="sgd", boundary_weight=3), [1, 1, 1], 4, "cpu")(logits, labels)
+    assert found.item() == pytest.approx(((each * weights).sum() / weights.sum()).item())
+
+
+def test_auxiliary_losses_add_their_weights_and_leave_no_weights_behind(study):
+    def trained(*weights):
+        settings = recipe(recipe="sgd", steps=1, batch=4, aux_loss=weights)
+        return train(preset("dsnet-cpu"), cache_of(study), settings, CPU, 0)
+
+    plain, both = trained(), trained(0.4, 0.6)
+    assert both.losses[0] - plain.losses[0] == pytest.approx(np.log(11), rel=0.15)  # an untrained classifier's loss
+    assert trained(0.8, 1.2).losses[0] == pytest.approx(2 * both.losses[0] - plain.losses[0])
+    own, theirs = (safetensors.torch.load(one.weights) for one in (plain, both))
+    assert own.keys() == theirs.keys()
+    assert not torch.equal(own["stem.conv.weight"], theirs["stem.conv.weight"])
+
+
+def test_networks_that_differ_in_stride_1_blocks_train_as_one_until_those_join(study):
+    space, cache = shipped_space("lightseg-small"), cache_of(study)
+    pair = [space.draw(values).architecture for values in ({"ratio": 0, "depth": 2}, {"ratio": 1, "kernel": 3})]
+    first, second = (train(one, cache, recipe(steps=20, batch=2, delay=0.5), CPU, 0).losses for one in pair)
+    assert first[0] == second[0]
+    assert first[1] != second[1]
+
+
+def test_batchnorm_ends_with_the_statistics_of_whole_training_images(study):
+    cache = cache_of(study)
+    weights = safetensors.torch.load(train(preset("regseg-cpu"), cache, recipe(steps=3, batch=6), CPU, 0).weights)
+    stem = functional.conv2d(
+        network_input(torch.tensor(cache.images("train"))), weights["stem.conv.weight"], None, 2, 1
+    )
+    torch.testing.assert_close(weights["stem.norm.running_mean"], stem.mean((0, 2, 3)))
+    torch.testing.assert_close(weights["stem.norm.running_var"], stem.var((0, 2, 3)))
 
 
 def test_a_batch_with_no_labels_is_not_a_divergence():
@@ -166,7 +212,7 @@ def test_numerics_have_not_changed_without_a_new_version(study):
     """If this fails after a deliberate change, raise NUMERICS and record the new losses."""
     names = ("lightseg-cpu", "regseg-cpu", "dsnet-cpu")
     losses = [train(preset(name), cache_of(study), recipe(steps=3, batch=4), CPU, 0).losses[0] for name in names]
-    assert (NUMERICS, losses) == (1, pytest.approx([3.0962, 3.0991, 2.7071], rel=2e-3))
+    assert (NUMERICS, losses) == (2, pytest.approx([3.1271, 3.1351, 2.7087], rel=2e-3))
 
 
 def test_divergence_is_a_failure_with_a_cause(study):

@@ -73,8 +73,11 @@ class Residual(nn.Module):
         self.project = project
         self.shortcut = shortcut
         self.activation = activation
+        self.bypassed = False
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.bypassed:
+            return self.activation(self.shortcut(x).clone())  # the activation works in place
         return self.activation(self.project(self.body(x)) + self.shortcut(x))
 
 

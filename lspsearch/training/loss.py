@@ -2,7 +2,9 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from lspsearch.data.labels import IGNORE
 from lspsearch.training.recipe import Recipe
 
 
@@ -18,7 +20,7 @@ class Loss:
         # The floor keeps a class with a handful of pixels from swamping the rest.
         shares = (pixels / pixels.sum()).clamp(min=1e-4)
         self.weights = shares.pow(-recipe.class_balance).float().to(device)
-        self.iou_weight = recipe.iou_loss
+        self.recipe = recipe
         self.stride = stride
         self.cells: Tensor | None = None
 
@@ -26,13 +28,17 @@ class Loss:
         counts = self._counts(labels, logits.shape)
         log_p = logits.flatten(2).to(torch.float32, memory_format=torch.contiguous_format).log_softmax(1)
         weighted = counts * self.weights[:, None]
+        if extra := self.recipe.boundary_weight - 1:
+            near = near_boundary(labels, len(self.weights), self.recipe.boundary_width)
+            weighted += extra * self.weights[:, None] * self._counts(labels.where(near, IGNORE), logits.shape)
         loss = -(log_p * weighted).sum() / weighted.sum().clamp(min=1e-6)
-        if self.iou_weight:
+        if self.recipe.iou_loss:
             p, labelled = log_p.exp(), counts.sum((0, 2))
             overlap = (p * counts).sum((0, 2))
             union = (p * counts.sum(1, keepdim=True)).sum((0, 2)) + labelled - overlap
             present = labelled > 0
-            loss = loss + self.iou_weight * ((1 - overlap / (union + 1)) * present).sum() / present.sum().clamp(min=1)
+            missed = ((1 - overlap / (union + 1)) * present).sum() / present.sum().clamp(min=1)
+            loss = loss + self.recipe.iou_loss * missed
         return loss
 
     def _counts(self, labels: Tensor, shape: torch.Size) -> Tensor:
@@ -46,3 +52,15 @@ class Loss:
         counts = torch.zeros(batch, (classes + 1) * height * width, device=labels.device)
         counts.scatter_add_(1, index, counts.new_ones(()).expand_as(index))
         return counts.view(batch, classes + 1, -1)[:, :classes]
+
+
+def near_boundary(labels: Tensor, classes: int, width: int) -> Tensor:
+    """The pixels that have two classes within `width` rows and columns. Ignored pixels make no boundary."""
+    labelled = labels < classes
+    # The highest class nearby, and the lowest, which is the highest when they are counted backwards.
+    ends = torch.stack([labels + 1, classes - labels]) * labelled
+    for axis, padding in ((2, (0, 0, width, width)), (3, (width, width))):
+        padded = functional.pad(ends, padding)
+        for shift in range(2 * width + 1):
+            torch.maximum(ends, padded.narrow(axis, shift, ends.shape[axis]), out=ends)
+    return ends[0] - 1 > classes - ends[1]

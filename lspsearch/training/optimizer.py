@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lspsearch.networks.network import Network
 from lspsearch.training.recipe import Recipe
 
 
@@ -18,17 +17,17 @@ def schedule(recipe: Recipe, step: int) -> float:
     return min(1.0, rising, min(1.0, falling) ** recipe.decay_power)
 
 
-def optimizers(network: Network, recipe: Recipe, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+def optimizers(parameters: dict[str, nn.Parameter], recipe: Recipe, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    if not parameters:
+        return []
     if recipe.recipe == "sgd":
-        return [torch.optim.SGD(network.parameters(), recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)]
+        return [torch.optim.SGD(parameters.values(), recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)]
     filters: list[nn.Parameter] = []
     others: list[nn.Parameter] = []
-    for name, parameter in network.named_parameters():
+    for name, parameter in parameters.items():
         (filters if parameter.ndim == 4 and "classifier" not in name else others).append(parameter)
-    return [
-        Muon(filters, recipe.lr, recipe.momentum, recipe.weight_decay, dtype),
-        torch.optim.AdamW(others, recipe.adam_lr, betas=(0.9, 0.95), weight_decay=0, fused=True),
-    ]
+    muon = [Muon(filters, recipe.lr, recipe.momentum, recipe.weight_decay, dtype)] if filters else []
+    return [*muon, torch.optim.AdamW(others, recipe.adam_lr, betas=(0.9, 0.95), weight_decay=0, fused=True)]
 
 
 class Muon(torch.optim.Optimizer):

@@ -6,15 +6,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from lspsearch.config.settings import ImageSize, Number, Positive, Settings, Share, Size
+from lspsearch.config.settings import ImageSize, Number, Positive, Settings, Share, Size, Whole
 from lspsearch.data.naming import words
 from lspsearch.profiling.costs import Device, Precision, Threads
+from lspsearch.space.architecture import Architecture
 
-NUMERICS = 1
+NUMERICS = 2
 """Part of every stored training's key. Raise it with any change that alters what a training computes."""
 
 Rate = Annotated[Number, Field(gt=0)]
 Weight = Annotated[Number, Field(ge=0)]
+Steps = Annotated[Positive, Field(le=10_000_000)]
 
 RECIPES: dict[str, dict[str, Any]] = {
     "short": {
@@ -26,6 +28,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "decay_power": 1,
         "class_balance": 0.5,
         "iou_loss": 1,
+        "delay": 0.5,
     },
     "sgd": {
         "lr": 0.05,
@@ -43,7 +46,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 class Recipe(Settings):
     recipe: Literal["short", "sgd"] = "short"
     """Names the optimizer, and the defaults in RECIPES."""
-    steps: Annotated[Positive, Field(le=10_000_000)] = 200
+    steps: Steps = 200
     batch: Annotated[Positive, Field(le=4096)] = 8
     crop: ImageSize | None = None
     flip: bool = True
@@ -56,6 +59,15 @@ class Recipe(Settings):
     decay_power: Rate
     class_balance: Share
     iou_loss: Weight
+    delay: Annotated[Number, Field(ge=0, lt=1)] = 0.0
+    """The share of the steps for which stride-1 blocks are bypassed."""
+    aux_loss: Annotated[tuple[Rate, ...], Field(max_length=8)] = ()
+    """A weight for each of the last stages, in order."""
+    boundary_weight: Rate = 1.0
+    boundary_width: Annotated[Positive, Field(le=64)] = 2
+    protocol: Literal["scratch", "trunk"] = "scratch"
+    trunk_stages: Annotated[Whole, Field(ge=0)] | None = None
+    trunk_steps: Steps | None = None
 
     def crop_for(self, size: Size) -> Size:
         """By default the largest multiple of 32 that leaves the crop room to move."""
@@ -78,8 +90,18 @@ class TrainingSettings(Recipe):
         return RECIPES.get(str(given.get("recipe")), RECIPES["short"]) | given
 
     def resolved(self, classes: Sequence[str] = ()) -> Recipe:
+        """Settings that have no effect go back to their defaults, so that equal trainings have equal recipes."""
         flip = self.flip if "flip" in self.model_fields_set else not sided(classes)
-        return Recipe(**{name: getattr(self, name) for name in Recipe.model_fields} | {"flip": flip})
+        idle = {
+            "adam_lr": self.recipe == "sgd",
+            "boundary_width": self.boundary_weight == 1,
+            "delay": self.protocol == "trunk",
+            "trunk_stages": self.protocol == "scratch",
+            "trunk_steps": self.protocol == "scratch",
+        }
+        return Recipe(
+            **{name: getattr(self, name) for name in Recipe.model_fields if not idle.get(name)} | {"flip": flip}
+        )
 
 
 def sided(classes: Sequence[str]) -> str | None:
@@ -97,10 +119,17 @@ class Compute:
 
 
 @dataclass(frozen=True)
+class Trunk:
+    architecture: Architecture
+    weights: bytes
+
+
+@dataclass(frozen=True)
 class Trained:
     confusion: list[list[int]]
     losses: list[float]
     step_s: float
+    """The mean, without the odd slow step."""
     scoring_s: float
     weights: bytes
     """In the safetensors format."""

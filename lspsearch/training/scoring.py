@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lspsearch import devices
 from lspsearch.config.settings import Size
@@ -18,6 +18,25 @@ from lspsearch.training.metrics import confusion
 from lspsearch.training.recipe import Compute
 
 _MAX_LOGITS = 1 << 25
+_NORM_IMAGES = 192
+
+
+@torch.no_grad()
+def recompute_norms(network: Network, cache: Cache, batch: int, compute: Compute, give_way: Callable[[], None]) -> None:
+    """BatchNorm's running statistics lag behind the weights and depend on the last few crops.
+
+    They are taken again from whole training images, the same ones for every network and seed. Frozen ones stay.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d) and layer.training:
+            layer.reset_running_stats()
+            layer.momentum = None
+    images = cache.images("train")
+    chosen = np.random.default_rng(0).permutation(len(images))[:_NORM_IMAGES]
+    for part in np.array_split(chosen, max(1, len(chosen) // batch)):
+        give_way()
+        with devices.autocast(compute.device, compute.precision):
+            network.coarse_logits(network_input(torch.from_numpy(images[part]).to(compute.device)))
 
 
 @torch.inference_mode()
