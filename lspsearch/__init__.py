@@ -1,6 +1,19 @@
-"""Neural architecture search for real-time semantic segmentation."""
+"""Neural architecture search and ablation for real-time semantic segmentation."""
 
-from lspsearch.api import check_data, dry_run, init, profile, report, results, run, show, weights
+from lspsearch.api import calibrate, check_data, dry_run, erf, init, profile, report, results, run, show, weights
 from lspsearch.errors import UserError
 
-__all__ = ["UserError", "check_data", "dry_run", "init", "profile", "report", "results", "run", "show", "weights"]
+__all__ = [
+    "UserError",
+    "calibrate",
+    "check_data",
+    "dry_run",
+    "erf",
+    "init",
+    "profile",
+    "report",
+    "results",
+    "run",
+    "show",
+    "weights",
+]

@@ -16,11 +16,13 @@ from lspsearch.errors import UserError
 from lspsearch.progress import Progress
 
 if TYPE_CHECKING:
-    from lspsearch.analysis.results import Results
+    from lspsearch.analysis.calibration import Calibration
+    from lspsearch.analysis.rows import Results
     from lspsearch.data.source import Source
+    from lspsearch.profiling.fields import Field
     from lspsearch.profiling.profile import Profile
     from lspsearch.study.estimate import Estimate
-    from lspsearch.study.plan import Plan
+    from lspsearch.study.planning import AnyPlan
 
 Name = str | os.PathLike[str]
 """A file, or the name of something shipped."""
@@ -83,7 +85,7 @@ def run(
     val: Any = None,
     progress: Progress = _SILENT,
 ) -> Results:
-    """Runs or resumes a search. `set` holds KEY.PATH=VALUE changes to the study file.
+    """Runs or resumes a search or an ablation. `set` holds KEY.PATH=VALUE changes to the study file.
 
     `train` and `val` are torch Datasets of (image, mask), which take the place of the study's `data.path`.
     """
@@ -108,6 +110,42 @@ def dry_run(
         from lspsearch.study import runner
 
         return runner.dry_run(plan, workers, progress)
+
+
+def calibrate(
+    study: Name,
+    set: Sequence[str] = (),
+    *,
+    networks: int = 20,
+    longer: int = 6,
+    workers: int | None = None,
+    train: Any = None,
+    val: Any = None,
+    progress: Progress = _SILENT,
+) -> Calibration:
+    """Measures the short training's noise, and how well it ranks `networks` against training `longer` times as long."""
+    if not (2 <= networks <= 200 and 1 <= longer <= 1000):
+        raise UserError(f"networks must be from 2 to 200 and longer from 1 to 1000, not {networks} and {longer}")
+    with _planned(study, set, workers, train, val, progress) as plan:
+        from lspsearch.study import calibrating
+
+        return calibrating.calibrate(plan, networks, longer, workers, progress)
+
+
+def erf(
+    study: Name,
+    *trials: int | str,
+    set: Sequence[str] = (),
+    input: str | None = None,
+    train: Any = None,
+    val: Any = None,
+    progress: Progress = _SILENT,
+) -> list[Field]:
+    """The effective receptive field of each stage of trained networks: trials by number, or the others by name."""
+    with _planned(study, set, None, train, val, progress) as plan:
+        from lspsearch.study import inspecting
+
+        return inspecting.fields(plan, [str(trial) for trial in trials], input, progress)
 
 
 def results(study: Name, set: Sequence[str] = ()) -> Results:
@@ -149,7 +187,7 @@ def show(name: str, set: Sequence[str] = ()) -> str:
 
 
 def weights(study: Name, trial: int | str, set: Sequence[str] = ()) -> bytes:
-    """The short-trained weights of a front trial, by number, or a baseline, by name, in the safetensors format."""
+    """The weights of a front trial, by number, or of a baseline or a variant, by name, in the safetensors format."""
     from lspsearch.study.lookup import stored_study, weights_of
 
     with stored_study(os.fspath(study), set) as stored:
@@ -159,18 +197,19 @@ def weights(study: Name, trial: int | str, set: Sequence[str] = ()) -> bytes:
 @contextmanager
 def _planned(
     name: Name, assignments: Sequence[str], workers: int | None, train: Any, val: Any, progress: Progress
-) -> Iterator[Plan]:
+) -> Iterator[AnyPlan]:
     from lspsearch.data.folders import in_use
     from lspsearch.data.locating import locate
     from lspsearch.study.candidates import Candidates
     from lspsearch.study.config import StudyFile
+    from lspsearch.study.variants import Variants
 
     if workers is not None and workers < 1:
         raise UserError(f"workers must be 1 or more, or None for as many as fit the machine, not {workers}")
     study = StudyFile.load(os.fspath(name), assignments)
-    candidates = Candidates(study)
+    asked = Variants(study) if study.settings.ablation else Candidates(study)
     with in_use():
         layout = locate(study.settings.data, study.root.at("data"), progress, train, val)
-        from lspsearch.study.plan import make_plan
+        from lspsearch.study.planning import make_plan
 
-        yield make_plan(study, candidates, layout, progress)
+        yield make_plan(study, asked, layout, progress)

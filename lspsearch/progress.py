@@ -8,7 +8,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Status:
     done: int
-    """Trials that count against the budget."""
+    """A search's trials that count against its budget, or trainings."""
     total: int | None
     running: int
     elapsed_s: float
@@ -17,12 +17,13 @@ class Status:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A trial or a baseline that has just ended."""
+    """A training that has just ended."""
 
     name: str
     measured: dict[str, float]
+    protocol: str
     cause: str | None
-    on_front: bool
+    on_front: bool = False
 
 
 class Progress:

@@ -14,6 +14,7 @@ from lspsearch.config import files
 from lspsearch.config.settings import Size
 from lspsearch.errors import TrialFailure
 from lspsearch.space.space import Space
+from lspsearch.training.recipe import Trained
 
 COMMAND = [sys.executable, "-m", "lspsearch"]
 
@@ -35,8 +36,9 @@ space:
 data: {path: data, size: 32x48, format: camvid}
 training: {steps: 3, batch: 2}
 objectives: [miou, gflops]
-search: {trials: 4}
+search: {trials: 4, confirm: 0}
 """
+ABLATION = STUDY.replace("search: {trials: 4, confirm: 0}", "ablation: {vary: {ratio: [0, 1], kernel: [3, 7]}}")
 NETWORKS_IN_STUDY = 2 * (1 + 2 * 3)
 
 
@@ -156,3 +158,15 @@ class InlineWorkers:
         except TrialFailure as failure:
             result = failure
         yield key, result
+
+
+def scored(score):
+    """A stand-in for training, whose mIoU is score(architecture, recipe, seed)."""
+
+    def train(architecture, cache, recipe, compute, seed, trunk):
+        hits = round(1e6 * min(100, max(0, score(architecture, recipe, seed))))
+        matrix = np.zeros((len(cache.classes),) * 2, int)
+        matrix[0, :2] = hits, 10**8 - hits
+        return Trained(matrix.tolist(), [], 0.01, 0, b"weights")
+
+    return train

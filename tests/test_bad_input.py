@@ -54,7 +54,7 @@ from lspsearch.study.config import StudyFile
         ("name: tiny", "limits: {params: 1MB}", r":1: limits.params: must be a positive number such as"),
         ("name: tiny", "baselines: [regsg]", r":1: baselines.0: .*Did you mean 'regseg'"),
         ("  parameters:", "\tparameters:", r":3: not valid YAML: .*spaces, not tabs"),
-        ("search: {trials: 4}", "search: {trials: 4", r":19: not valid YAML: .*from line 18"),
+        ("confirm: 0}", "confirm: 0", r":19: not valid YAML: .*from line 18"),
     ],
 )
 def test_mistakes(study, old, new, message):

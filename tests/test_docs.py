@@ -13,7 +13,8 @@ from lspsearch.data.settings import DataSettings
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.blocks import BLOCKS, HEADS
 from lspsearch.study.candidates import Candidates
-from lspsearch.study.config import StudyFile, StudySettings
+from lspsearch.study.config import AblationSettings, StudyFile, StudySettings
+from lspsearch.study.variants import Variants
 from lspsearch.training.recipe import TrainingSettings
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -26,6 +27,12 @@ def samples(page):
 def test_the_sample_study():
     Path("study.yaml").write_text(samples("studies.md")[0])
     assert list(Candidates(StudyFile.load("study.yaml")).baselines) == ["lightseg-cpu", "regseg-cpu"]
+
+
+def test_the_sample_ablation():
+    Path("study.yaml").write_text(samples("ablations.md")[0])
+    asked = Variants(StudyFile.load("study.yaml"))
+    assert (len(asked.cells), asked.illegal) == (1 + 9 + 3, [])
 
 
 def test_the_sample_space():
@@ -46,6 +53,7 @@ def test_the_sample_class_tables():
     ("page", "settings"),
     [
         ("studies.md", StudySettings),
+        ("ablations.md", AblationSettings),
         ("data.md", DataSettings),
         ("training.md", TrainingSettings),
         ("profiling.md", ProfileSettings),

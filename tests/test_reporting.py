@@ -82,7 +82,7 @@ def test_users_text_stays_text(study, tmp_path):
     assert path.resolve().parent.parent == tmp_path.resolve() / "reports"
     assert "<script" not in path.read_text()
     assert "<img" not in path.read_text()
-    assert list(csv.DictReader(io.StringIO(text.as_csv(results, True))))[-1]["baseline"].startswith("'=")
+    assert list(csv.DictReader(io.StringIO(text.as_csv(results.frame(True)))))[-1]["baseline"].startswith("'=")
 
 
 def test_the_dashboard_serves_the_study_and_its_artifacts(study):

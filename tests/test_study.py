@@ -35,7 +35,7 @@ def test_a_search_fills_its_budget_and_optuna_agrees_on_the_front(study, inline)
 def test_the_budget_counts_over_the_studys_life(study, inline):
     first = lspsearch.run(study)
     assert lspsearch.run(study).trials == first.trials
-    more = lspsearch.run(study, ["search={trials: 6, sampler: random}"])
+    more = lspsearch.run(study, ["search.trials=6", "search.sampler=random"])
     assert len({row.architecture for row in more.trials}) == len(trainings(inline)) == 6
     assert more.elapsed_s > first.elapsed_s
 
@@ -51,7 +51,8 @@ def test_a_budget_in_time_counts_over_the_studys_life(study, monkeypatch, inline
     for module in ("budget", "driver"):
         monkeypatch.setattr(f"lspsearch.study.{module}.time", Clock)
     counts = [
-        len(lspsearch.run(study, [f"search={{time: {time}}}"], workers=1).trials) for time in ("390s", "390s", "590s")
+        len(lspsearch.run(study, [f"search={{time: {time}, confirm: 0}}"], workers=1).trials)
+        for time in ("390s", "390s", "590s")
     ]
     assert counts == [3, 3, 5]
 
@@ -216,7 +217,7 @@ def test_a_dry_run_stores_nothing(study):
     estimate = lspsearch.dry_run(study)
     assert not Path("lspsearch.db").exists()
     assert (estimate.networks, estimate.exact, estimate.trials_left) == (NETWORKS_IN_STUDY, True, 4)
-    params = [row.params for row in lspsearch.run(study, ["search={sampler: grid}"]).trials]
+    params = [row.params for row in lspsearch.run(study, ["search={sampler: grid, confirm: 0}"]).trials]
     assert estimate.costs["params"] == (min(params), max(params))
 
 

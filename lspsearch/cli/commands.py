@@ -2,7 +2,8 @@
 
 import json
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,9 +12,10 @@ import typer
 from typer import Argument, Option
 
 from lspsearch import api
+from lspsearch.errors import UserError
 
 app = typer.Typer(
-    help="Neural architecture search for real-time semantic segmentation. Try: lspsearch run quickstart",
+    help="Architecture search and ablation for real-time semantic segmentation. Try: lspsearch run quickstart",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -36,6 +38,7 @@ Set = Annotated[
 
 
 DataFormat = Annotated[str | None, Option(help="The dataset's layout, if it is not detected rightly.")]
+Workers = Annotated[int | None, Option(min=1, help="Trainings at a time. Default: what fits the machine.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -45,6 +48,15 @@ def _print_version(wanted: bool) -> None:
 
         print(version("lspsearch"))
         raise typer.Exit
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. Finished trainings are stored, and the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
 
 
 @app.callback()
@@ -81,10 +93,10 @@ def init(
 def run(
     study: Study,
     set: Set,
-    workers: Annotated[int | None, Option(min=1, help="Trainings at a time. Default: what fits the machine.")] = None,
+    workers: Workers = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check everything and estimate the cost.")] = False,
 ) -> None:
-    """Run or resume a search, then write its report."""
+    """Run or resume a search or an ablation, then write its report."""
     from lspsearch.cli import printing
     from lspsearch.cli.progress import ConsoleProgress
 
@@ -93,13 +105,57 @@ def run(
             estimate = api.dry_run(study, set, workers=workers, progress=progress)
         printing.estimate(estimate)
         return
-    try:
-        with ConsoleProgress() as progress:
-            results = api.run(study, set, workers=workers, progress=progress)
-    except KeyboardInterrupt:
-        print("Stopped. Finished trials are stored, and the same command resumes.", file=sys.stderr)
-        raise typer.Exit(130) from None
+    with _resumable(), ConsoleProgress() as progress:
+        results = api.run(study, set, workers=workers, progress=progress)
     printing.closing(results, api.report(results), study, set)
+
+
+@app.command()
+def calibrate(
+    study: Study,
+    set: Set,
+    networks: Annotated[int, Option(help="How many networks to rank.")] = 20,
+    longer: Annotated[int, Option(help="How many times the study's steps the long training takes.")] = 6,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the short training's noise, and how well it ranks."""
+    from lspsearch.cli import printing
+    from lspsearch.cli.progress import ConsoleProgress
+
+    with _resumable(), ConsoleProgress() as progress:
+        found = api.calibrate(study, set, networks=networks, longer=longer, workers=workers, progress=progress)
+    if as_json:
+        print(json.dumps(asdict(found), indent=2))
+    else:
+        printing.calibration(found)
+
+
+@app.command()
+def erf(
+    study: Study,
+    set: Set,
+    trials: Annotated[
+        list[str] | None, Argument(metavar="[TRIAL]...", help="Numbers, or names of baselines and variants.")
+    ] = None,
+    input: Annotated[str | None, Option(metavar="HxW", help="Default: twice the study's size.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw the effective receptive field of each stage."""
+    from lspsearch.cli import printing
+    from lspsearch.cli.progress import ConsoleProgress
+    from lspsearch.study.lookup import whereabouts
+
+    with ConsoleProgress() as progress:
+        fields = api.erf(study, *trials or (), set=set, input=input, progress=progress)
+    from lspsearch.reporting import figures, page, tables
+
+    path = page.write_figure(whereabouts(study, set)[0], "erf.png", figures.receptive_fields(fields))
+    if as_json:
+        print(json.dumps([{k: v for k, v in vars(field).items() if k != "influence"} for field in fields], indent=2))
+    else:
+        printing.table(*tables.receptive_fields(fields))
+    print(f"Picture: {path}", file=sys.stderr)
 
 
 @app.command()
@@ -108,6 +164,7 @@ def results(
     set: Set,
     format: Annotated[Literal["table", "csv", "json"], Option()] = "table",
     baselines: Annotated[bool, Option("--baselines", help="Add the baselines' rows to CSV and JSON.")] = False,
+    effects: Annotated[bool, Option("--effects", help="Give a grid's effects in CSV and JSON.")] = False,
 ) -> None:
     """Print one row a trial."""
     from lspsearch.cli import printing
@@ -115,9 +172,14 @@ def results(
 
     found = api.results(study, set)
     if format == "table":
-        printing.rows(found.trials + found.baselines, "* on the front")
+        printing.all_rows(found)
+    elif not effects:
+        rows = found.trials + (found.baselines if baselines else [])
+        print(text.as_json(rows) if format == "json" else text.as_csv(found.frame(baselines)))
+    elif ablation := found.ablation:
+        print(text.as_json(ablation.effects) if format == "json" else text.as_csv(ablation.frame()))
     else:
-        print(text.as_json(found, baselines) if format == "json" else text.as_csv(found, baselines).rstrip("\n"))
+        raise UserError(f"--effects needs an ablation, and '{found.name}' is a search")
 
 
 @app.command()

@@ -13,28 +13,37 @@ from rich.console import Console
 from rich.table import Table
 
 from lspsearch.profiling.costs import COSTS
-from lspsearch.reporting import text
+from lspsearch.reporting import sentences, tables, text
 
 if TYPE_CHECKING:
-    from lspsearch.analysis.results import Results, Row
+    from lspsearch.analysis.calibration import Calibration
+    from lspsearch.analysis.rows import Ablation, Results
     from lspsearch.profiling.profile import Profile
     from lspsearch.study.estimate import Estimate
 
 
-def rows(shown: Sequence[Row], caption: str = "") -> None:
-    cells = [text.cells(row) for row in shown]
-    marked = [(c[0] + (" *" if row.pareto and caption else ""), *c[1:]) for row, c in zip(shown, cells, strict=True)]
-    table(text.HEADINGS, marked, wrap_last=True)
-    if caption:
-        print(caption)
+def all_rows(results: Results) -> None:
+    if results.ablation:
+        _ablation(results.ablation)
+    else:
+        rows = results.trials + results.baselines
+        headings, cells = tables.trials(rows)
+        table(headings, ([c[0] + " *" * row.pareto, *c[1:]] for row, c in zip(rows, cells, strict=True)))
+        print("* on the front")
+    paragraphs(sentences.about(results))
 
 
 def closing(results: Results, report: Path, study: str, assignments: Sequence[str]) -> None:
-    trained = sum(row.state == "COMPLETE" for row in results.trials)
-    failed = sum(row.state == "FAIL" for row in results.trials)
-    also = f" ({failed} more failed)" if failed else ""
-    print(f"\n{results.name}: {trained} trained in {text.duration(results.elapsed_s)}{also}. The front:\n")
-    rows(results.front + results.baselines)
+    if results.ablation:
+        print(f"\n{results.name}: {len(results.trials)} networks in {text.duration(results.elapsed_s)}.\n")
+        all_rows(results)
+    else:
+        trained = sum(row.state == "COMPLETE" for row in results.trials)
+        failed = sum(row.state == "FAIL" for row in results.trials)
+        also = f" ({failed} more failed)" if failed else ""
+        print(f"\n{results.name}: {trained} trained in {text.duration(results.elapsed_s)}{also}. The front:\n")
+        table(*tables.trials(results.front + results.baselines))
+        paragraphs(sentences.about(results))
     # A storage URL may hold a password, so it is not repeated.
     kept = [
         a if a.startswith("name=") or "://" not in a else "storage=URL"
@@ -42,12 +51,29 @@ def closing(results: Results, report: Path, study: str, assignments: Sequence[st
         if a.startswith(("name=", "storage="))
     ]
     options = [word for assignment in kept for word in ("--set", assignment)]
-    print(f"\n{text.noise_warning(results)}\n\nReport: {report}\nNext:")
+    print(f"\nReport: {report}\nNext:")
     commands = [["results", study], ["dashboard", study]]
     if results.front:
         commands += [[command, f"{study}:{results.front[0].number}"] for command in ("show", "profile")]
     for command in commands:
         print(f"  lspsearch {shlex.join(command + options)}")
+
+
+def _ablation(ablation: Ablation) -> None:
+    table(*tables.variants(ablation))
+    if ablation.effects:
+        paragraphs([sentences.EFFECTS + "\n"])
+        table(*tables.effects(ablation))
+
+
+def calibration(found: Calibration) -> None:
+    table(*tables.calibration(found))
+    paragraphs(sentences.calibration(found))
+
+
+def paragraphs(said: Iterable[str]) -> None:
+    for paragraph in said:
+        print(f"\n{paragraph}")
 
 
 def profiles(shown: Sequence[Profile]) -> None:
@@ -79,15 +105,20 @@ def estimate(found: Estimate) -> None:
         print(f"{'Limits':<14}{found.within_limits} of the sample meet those on params and GFLOPs")
     if found.latency_limit_ms and found.latency_limit_ms < found.costs["latency_ms"][0]:
         print(f"{'Limits':<14}the smallest is over {found.latency_limit_ms:g} ms, so the study may find nothing")
-    print(f"{'Time':<14}about {text.duration(found.seconds)} for {found.trials_left} trials; workers: {found.workers}")
+    work = f"{found.trainings_left} trainings of {found.trials_left} new trials"
+    print(f"{'Time':<14}about {text.duration(found.seconds)} for {work}; workers: {found.workers}")
 
 
 def table(headings: Sequence[str], cells: Iterable[Sequence[str]], wrap_last: bool = False) -> None:
+    wrap_last |= list(headings[-1:]) in (["parameters"], ["verdict"])
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         wraps = wrap_last and index == len(headings) - 1
         drawn.add_column(
-            heading, justify="left" if wraps or not index else "right", overflow="fold", no_wrap=wrap_last and not wraps
+            heading,
+            justify="left" if wraps or not index else "right",
+            overflow="fold",
+            no_wrap=wrap_last and not wraps,
         )
     for row in cells:
         drawn.add_row(*row)

@@ -58,7 +58,7 @@ class ConsoleProgress(Progress):
 
     def update(self, status: Status) -> None:
         description = (
-            f"{_count(status)} trials, {status.running} running, {duration(status.elapsed_s)} spent{_left(status)}"
+            f"{_count(status)} done, {status.running} running, {duration(status.elapsed_s)} spent{_left(status)}"
         )
         total, completed = (
             (status.total, status.done)
@@ -68,9 +68,10 @@ class ConsoleProgress(Progress):
         self.live.update(self.task, description=description, total=total, completed=completed, refresh=True)
 
     def ended(self, outcome: Outcome, status: Status) -> None:
-        units = {"miou": "mIoU", "latency_ms": "ms", "gflops": "GFLOPs", "params": "params"}
+        score = "mIoU" if outcome.protocol == "scratch" else f"mIoU ({outcome.protocol})"
+        units = {"miou": score, "latency_ms": "ms", "gflops": "GFLOPs", "params": "params"}
         result = outcome.cause or ", ".join(
-            f"{figure(name, outcome.measured[name])} {unit}" for name, unit in units.items()
+            f"{figure(name, outcome.measured[name])} {unit}" for name, unit in units.items() if name in outcome.measured
         )
         notes = (", on the front" if outcome.on_front else "") + ("" if self.console.is_terminal else _left(status))
         self.console.print(f"[{_count(status)}] {outcome.name}: {result}{notes}")

@@ -1,5 +1,6 @@
 """Parameters and operations. Networks in a space share most blocks, so each distinct one is counted once."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -8,7 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from lspsearch import devices
 from lspsearch.config.settings import Size
+from lspsearch.errors import TrialFailure
 from lspsearch.networks import blocks, heads
 from lspsearch.networks.layers import upsample
 from lspsearch.networks.network import Network
@@ -37,6 +40,15 @@ def params(architecture: Architecture, classes: int) -> int:
 def flops(architecture: Architecture, classes: int, size: Size) -> int:
     """fvcore's count for one image: a multiply-add counts once."""
     return sum(_flops(part, size) for part in _parts(architecture, classes, size))
+
+
+def gflops(architecture: Architecture, classes: int, size: Size) -> float:
+    """Infinite for a network that is too large to count."""
+    try:
+        with devices.memory_failures("counting"):
+            return flops(architecture, classes, size) / 1e9
+    except TrialFailure:
+        return math.inf
 
 
 def thop_flops(architecture: Architecture, classes: int, size: Size) -> int:

@@ -1,21 +1,37 @@
-"""Pareto plots."""
+"""The report's plots."""
+
+from __future__ import annotations
 
 import io
+import textwrap
 import warnings
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from lspsearch.analysis.front import on_front
-from lspsearch.analysis.results import Results, Row
+from lspsearch.analysis.rows import Ablation, Results, Row
 from lspsearch.profiling.costs import COSTS
+
+if TYPE_CHECKING:
+    from lspsearch.profiling.fields import Field
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _FRONT, _BASELINE, _OTHER = "#0072b2", "#d55e00", "#a0a0a0"
 _BASELINE_MARKERS = "Ds^vPX<>"
+_VERDICTS = {
+    "better": (_FRONT, ">"),
+    "worse": (_BASELINE, "<"),
+    "equivalent": ("#009e73", "s"),
+    "undecided": ("#707070", "o"),
+}
+_FAINTEST = 1e-3
 
 
 def pareto(results: Results, cost: str) -> Figure:
@@ -29,6 +45,9 @@ def pareto(results: Results, cost: str) -> Figure:
         axes.scatter(*_points(others, cost), s=22, facecolors="none", edgecolors=_OTHER, label="other trials")
     front = [row for row in scored if row.pareto]
     axes.scatter(*_points(front, cost), s=34, color=_FRONT, zorder=3, label="the study's front")
+    for row in (row for row in scored + results.baselines if row.miou_low is not None):
+        colour = _BASELINE if row.baseline else _FRONT if row.pareto else _OTHER
+        axes.vlines(getattr(row, cost), row.miou_low or 0, row.miou_high or 0, colour, linewidth=1)
     for index, row in enumerate(row for row in results.baselines if row.miou is not None):
         marker = _BASELINE_MARKERS[index % len(_BASELINE_MARKERS)]
         axes.scatter(*_points([row], cost), s=36, marker=marker, color=_BASELINE, zorder=3, label=f" {row.label}")
@@ -42,6 +61,48 @@ def pareto(results: Results, cost: str) -> Figure:
     return figure
 
 
+def forest(ablation: Ablation) -> Figure:
+    """Each variant's difference from the baseline, with its interval, over the margin."""
+    rows = [row for row in ablation.variants if row.verdict]
+    figure = Figure(figsize=(7.5, 1.3 + 0.27 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    axes.axvspan(-ablation.design.margin, ablation.design.margin, color="#eeeeee", label="margin")
+    axes.axvline(0, color="black", linewidth=1)
+    for verdict, (colour, marker) in _VERDICTS.items():
+        own = [
+            (n, r.difference, r.difference_low, r.difference_high) for n, r in enumerate(rows) if r.verdict == verdict
+        ]
+        if own:
+            places, middles, lows, highs = np.array(own).T
+            axes.hlines(places, lows, highs, colour, linewidth=1.5)
+            axes.scatter(middles, places, color=colour, marker=marker, zorder=3, label=verdict)
+    labels = [textwrap.shorten(row.variant, 60, placeholder="...") + _marked(row.protocol) for row in rows]
+    axes.set_yticks(range(len(rows)), labels, parse_math=False)
+    baseline = f"baseline{_marked(ablation.variants[0].protocol)}"
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"Validation mIoU less that of the {baseline}")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
+    return figure
+
+
+def receptive_fields(fields: Sequence[Field]) -> Figure:
+    """A row for each network and a column for each stage. Darker pixels count for more, on a log scale."""
+    networks = list(dict.fromkeys(field.network for field in fields))
+    stages, (height, width) = max(field.stage for field in fields), fields[0].influence.shape
+    figure = Figure(figsize=(0.9 + 3 * stages, len(networks) * (0.55 + 3 * height / width)), layout="constrained")
+    grid = figure.subplots(len(networks), stages, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for axes in grid.flat:
+        axes.set_visible(False)
+    for field in fields:
+        axes = grid[networks.index(field.network), field.stage - 1]
+        shares = np.maximum(field.influence / field.influence.max(), _FAINTEST)
+        image = axes.imshow(shares, cmap="Blues", norm=LogNorm(_FAINTEST, 1))
+        axes.set_title(f"{field.network}{_marked(field.protocol)}\nstage {field.stage}", fontsize=9, parse_math=False)
+        axes.set_visible(True)
+    figure.colorbar(image, ax=grid, shrink=0.8, label="Gradient, against its peak")
+    return figure
+
+
 def svg(figure: Figure) -> str:
     """For use inside a page."""
     text = io.StringIO()
@@ -51,6 +112,10 @@ def svg(figure: Figure) -> str:
     ):  # of letters that the font lacks
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def _marked(protocol: str) -> str:
+    return "" if protocol == "scratch" else f" ({protocol})"
 
 
 def _points(rows: Sequence[Row], cost: str) -> tuple[list[float], list[float]]:
@@ -67,7 +132,7 @@ def _label_axes(axes: Axes, results: Results, cost: str) -> None:
     axes.xaxis.set_major_formatter(EngFormatter(sep="") if cost == "params" else FuncFormatter(lambda x, _: f"{x:g}"))
     sizes = " or ".join(results.definition["data"]["size"])
     at = "" if cost == "params" else f" at {results.definition['profile']['input'] or sizes}"
-    axes.set(xlabel=COSTS[cost] + at, ylabel=f"Validation mIoU at {sizes}")
+    axes.set(xlabel=COSTS[cost] + at, ylabel=f"Validation mIoU at {sizes}{_marked(results.protocol)}")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 

@@ -1,16 +1,16 @@
-"""Numbers and rows as text, for the console, the report and CSV."""
+"""Numbers as text, for the console, the report and CSV."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from lspsearch.analysis.results import Results, Row
+from lspsearch.space.parameters import spell
 
-HEADINGS = ("trial", "mIoU", "seeds", "latency ms", "GFLOPs", "params", "parameters")
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def figure(name: str, value: float | None) -> str:
@@ -21,6 +21,17 @@ def figure(name: str, value: float | None) -> str:
     if name == "gflops":
         return f"{value:.3f}" if value < 10 else f"{value:.1f}"
     return f"{value:.2f}" if name == "latency_ms" and value < 100 else f"{value:.1f}"
+
+
+def signed(name: str, value: float | None) -> str:
+    if value is None:
+        return ""
+    size = f"{abs(value):.2f}" if name == "difference" else figure(name, abs(value))
+    return "0" if value == 0 else ("+" if value > 0 else "-") + size
+
+
+def interval(low: float | None, high: float | None, shown: Callable[[float], str] = "{:+.2f}".format) -> str:
+    return "" if low is None or high is None else f"{shown(low)} to {shown(high)}"
 
 
 def duration(seconds: float) -> str:
@@ -39,34 +50,17 @@ def parameters(values: Mapping[str, Any]) -> str:
 
     grouped: dict[str, list[str]] = {}
     for name in sorted(values, key=place):
-        grouped.setdefault(place(name)[0], []).append(str(values[name]).replace(" ", "").replace('"', ""))
+        grouped.setdefault(place(name)[0], []).append(spell(values[name]))
     return " ".join(f"{name}={'/'.join(group)}" for name, group in grouped.items())
 
 
-def cells(row: Row) -> tuple[str, ...]:
-    """One text for each of HEADINGS."""
-    miou = figure("miou", row.miou) + (f" ±{row.miou_sd:.1f}" if row.miou_sd is not None else "")
-    costs = (figure(name, getattr(row, name)) for name in ("latency_ms", "gflops", "params"))
-    detail = "; ".join(filter(None, (parameters(row.parameters), row.cause, "baseline" if row.baseline else "")))
-    return (row.label, miou or row.state.lower(), str(row.seeds or ""), *costs, detail)
+def as_json(rows: Sequence[Any]) -> str:
+    return json.dumps([asdict(row) for row in rows], indent=2)
 
 
-def as_json(results: Results, baselines: bool) -> str:
-    return json.dumps([asdict(row) for row in results.trials + (results.baselines if baselines else [])], indent=2)
-
-
-def as_csv(results: Results, baselines: bool) -> str:
+def as_csv(table: pd.DataFrame) -> str:
     def inert(value: object) -> object:
         """A spreadsheet would run such a cell as a formula."""
         return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
-    table = results.frame(baselines).astype(object).map(inert)
-    return table.to_csv(index=False, lineterminator="\n")
-
-
-def noise_warning(results: Results) -> str:
-    single = all(row.seeds == 1 for row in results.front)
-    return (
-        f"{'Each score is' if single else 'A score with one seed is'} one short training, and the best of many is "
-        "flattered by luck. Gaps of a point or two of mIoU may be noise."
-    )
+    return table.astype(object).map(inert).to_csv(index=False, lineterminator="\n").rstrip("\n")

@@ -41,6 +41,17 @@ def label(node: Node) -> Label:
     return node.value if isinstance(node.value, Label) else json.dumps(node.plain(), default=str)
 
 
+def spell(value: object) -> str:
+    """A label for a table or a name: as in YAML, and with no spaces."""
+    return str(value).lower() if isinstance(value, bool) else str(value).replace(" ", "").replace('"', "")
+
+
+def option(node: Node) -> dict[Label, Node]:
+    if any(reference(leaf) for leaf in node.leaves()):
+        raise node.error("a choice cannot refer to another parameter")
+    return {label(node): node}
+
+
 def parse_parameter(name: str, node: Node) -> Parameter:
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise node.error("a parameter's name is up to 64 letters, digits, '_' and '-'")
@@ -52,11 +63,9 @@ def parse_parameter(name: str, node: Node) -> Parameter:
         raise node.error(f"has more values than the limit of {MAX_CHOICES}")
     options: dict[Label, Node] = {}
     for value in values:
-        if any(reference(leaf) for leaf in value.leaves()):
-            raise value.error("a choice cannot refer to another parameter")
         if label(value) in options:
             raise value.error(f"repeated choice {label(value)}")
-        options[label(value)] = value
+        options |= option(value)
     default = label(given["default"]) if "default" in given else next(iter(options))
     if default not in options:
         raise given["default"].error(f"{default} is not among the values: {', '.join(map(str, options))}")

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from lspsearch.config import files
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Size
 from lspsearch.errors import offer
-from lspsearch.space.parameters import Label, Parameter, parse_parameter, reference
+from lspsearch.space.parameters import Label, Parameter, label, option, parse_parameter, reference
 from lspsearch.space.resolve import REPEAT, Draw, Overrun, Reach, Resolver, per_block_name
 
 MAX_PARAMETERS = 128
@@ -47,6 +48,14 @@ class Space:
     def draw(self, values: Mapping[str, Label]) -> Draw:
         """The network for these values, with defaults for the rest. Raises Overrun for an illegal window."""
         return Resolver(self.parameters, values).draw(self.root.at("network"))
+
+    def draw_any(self, values: Mapping[str, Node]) -> Draw:
+        """Like `draw`, for values that need not be among a parameter's choices."""
+        parameters = dict(self.parameters)
+        for dimension, node in values.items():
+            name = dimension.partition("@")[0]
+            parameters[name] = replace(parameters[name], options=parameters[name].options | option(node))
+        return Resolver(parameters, {name: label(node) for name, node in values.items()}).draw(self.root.at("network"))
 
     def as_data(self) -> dict[str, Any]:
         """What decides the set of networks, apart from how it was spelled."""
@@ -126,7 +135,7 @@ class Space:
             repeat = entry.at("repeat")
             name = reference(repeat)
             options = self.parameters[name].options.values() if name else [repeat]
-            counts = [1 if option.value is None else option.convert(REPEAT) for option in options]
+            counts = [1 if count.value is None else count.convert(REPEAT) for count in options]
             names = _references(entry) | _references(stage.at("width"))
             if entry.at("stride").value != 2:
                 names |= _references(stage.at("replace", "with"))
@@ -142,8 +151,8 @@ def combinations(dimensions: Mapping[str, Parameter]) -> int:
 def combination(dimensions: Mapping[str, Parameter], index: int) -> Values:
     values = {}
     for name, parameter in dimensions.items():
-        index, option = divmod(index, len(parameter.options))
-        values[name] = parameter.ordered[option]
+        index, chosen = divmod(index, len(parameter.options))
+        values[name] = parameter.ordered[chosen]
     return values
 
 

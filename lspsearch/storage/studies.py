@@ -11,9 +11,11 @@ import optuna
 from optuna.artifacts import FileSystemArtifactStore, upload_artifact
 from optuna.distributions import BaseDistribution
 from optuna.trial import TrialState
+from pydantic import TypeAdapter
 
 from lspsearch.errors import UserError, offer
 from lspsearch.storage.database import Database
+from lspsearch.storage.design import Design
 from lspsearch.storage.link import Link
 
 _ATTRIBUTE = "lspsearch"
@@ -42,9 +44,7 @@ class StoredStudy:
         self._notes: dict[str, Any] = self._storage.get_study_system_attrs(self._id)[_ATTRIBUTE]
 
     @classmethod
-    def create(
-        cls, database: Database, name: str, definition: dict[str, Any], reference_ms: dict[str, float]
-    ) -> "StoredStudy":
+    def create(cls, database: Database, name: str, definition: dict[str, Any]) -> "StoredStudy":
         """Replaces a study of that name if it has no completed trial, since then it has nothing to lose."""
         storage, objectives = database.optuna, definition["objectives"]
         if name in optuna.get_all_study_names(storage):
@@ -55,9 +55,11 @@ class StoredStudy:
         study = optuna.create_study(storage=storage, study_name=name, directions=directions(objectives))
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             study.set_metric_names(objectives)
+        study.set_user_attr("protocol", definition["training"]["protocol"])
+        study.set_user_attr("importances", "Observational: they show what went with a score, not what caused it.")
         notes: Any = {
             "definition": definition,
-            "reference_ms": reference_ms,
+            "reference_ms": {},
             "elapsed_s": 0.0,
             "baselines": {},
             "remarks": [],
@@ -89,8 +91,39 @@ class StoredStudy:
         """How the data was read, and what was left out."""
         return self._notes["remarks"]
 
-    def set_remarks(self, remarks: list[str]) -> None:
-        self._note(remarks=remarks)
+    @property
+    def design(self) -> Design | None:
+        """None for a search."""
+        stored = self._notes.get("design")
+        return TypeAdapter(Design).validate_python(stored) if stored else None
+
+    @property
+    def finalists(self) -> list[int]:
+        """The trials that were on the front when a run of the search ended."""
+        return self._notes.get("finalists", [])
+
+    @property
+    def fresh_seeds(self) -> range:
+        """Those on which the finalists and the baselines are trained again."""
+        return range(self.definition["seed"] + 1, self.definition["seed"] + 1 + self._notes.get("confirm", 0))
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """By protocol, why an ablation's variant or a fresh seed failed in the latest run."""
+        return self._notes.get("failures", {})
+
+    def start(self, remarks: list[str], reference_ms: dict[str, float]) -> None:
+        """Begins a run, which tries the last one's failures again and may have new input sizes."""
+        self._note(remarks=remarks, failures={}, reference_ms=reference_ms | self.reference_ms)
+
+    def set_design(self, design: Design) -> None:
+        self._note(design=asdict(design))
+
+    def set_confirmation(self, finalists: list[int], seeds: int) -> None:
+        self._note(finalists=finalists, confirm=seeds)
+
+    def add_failure(self, link: Link, cause: str) -> None:
+        self._note(failures=self.failures | {link.protocol: cause})
 
     def set_elapsed(self, seconds: float) -> None:
         self._note(elapsed_s=seconds)
@@ -108,12 +141,12 @@ class StoredStudy:
         ]
 
     def begin(
-        self, parameters: dict[str, Any], distributions: Mapping[str, BaseDistribution], choices: object, link: Link
+        self, parameters: Mapping[str, Any], distributions: Mapping[str, BaseDistribution], choices: object, link: Link
     ) -> int:
         """Adds a running trial in one transaction, so that a kill cannot leave half of one. Returns its number."""
         template = optuna.create_trial(
             state=TrialState.RUNNING,
-            params=parameters,
+            params=dict(parameters),
             distributions={name: distributions[name] for name in parameters},
             user_attrs={"architecture": link.architecture},
             system_attrs={_ATTRIBUTE: {"choices": choices, "link": asdict(link)}},

@@ -5,40 +5,36 @@ import statistics
 import time
 
 from lspsearch.progress import Status
-from lspsearch.study.config import SearchSettings
 
 
 class Budget:
-    def __init__(self, search: SearchSettings, elapsed_s: float, networks: int | None) -> None:
-        """`networks` is the space's size, where it is known."""
-        self.search = search
-        self.total = min(filter(None, (search.trials, networks)), default=None)
+    def __init__(self, elapsed_s: float, workers: int, time_s: float | None = None) -> None:
+        self.workers, self.time_s = workers, time_s
         self.zero = time.monotonic() - elapsed_s
-        self.begun = self.done = 0
+        self.done = 0
+        self.total: int | None = None
         self.durations: list[float] = []
 
     @property
     def elapsed_s(self) -> float:
         return time.monotonic() - self.zero
 
-    def allows_another(self, unfinished: int) -> bool:
-        """Whether a trial that starts now is within the count, and can be expected to end in time."""
-        if self.search.trials and self.done + unfinished >= self.search.trials:
-            return False
-        return not self.out_of_time or not self.begun
+    def out_of_time(self, reserved_s: float = 0) -> bool:
+        """Whether a training that starts now would end too late."""
+        return self.elapsed_s + self._typical_s() + reserved_s >= (self.time_s or math.inf)
 
-    @property
-    def out_of_time(self) -> bool:
-        return self.elapsed_s + (self._typical_s() or 0) >= (self.search.time or math.inf)
+    def wall_s(self, trainings: int) -> float:
+        return trainings * self._typical_s() / self.workers
 
-    def status(self, ages_s: list[float], baselines_left: int, workers: int) -> Status:
-        """`ages_s` has, for each trial and baseline in flight, the time since it began."""
-        estimates = [max(0.0, self.search.time - self.elapsed_s)] if self.search.time else []
+    def status(self, ages_s: list[float], others_left: int = 0) -> Status:
+        """`ages_s` has the time spent on each task in flight. `others_left` are trainings outside the total."""
+        estimates = [max(0.0, self.time_s - self.elapsed_s)] if self.time_s else []
         if self.total and (typical := self._typical_s()):
-            left = max(0, self.total - self.done) + baselines_left
+            left = max(0, self.total - self.done) + others_left
             work_s = left * typical - sum(min(age, typical) for age in ages_s)
-            estimates.append(max(0.0, work_s) / max(1, min(workers, left)))
-        return Status(self.done, self.total, len(ages_s), self.elapsed_s, min(estimates, default=None))
+            estimates.append(max(0.0, work_s) / max(1, min(self.workers, left)))
+        running = min(len(ages_s), self.workers)
+        return Status(self.done, self.total, running, self.elapsed_s, min(estimates, default=None))
 
-    def _typical_s(self) -> float | None:
-        return statistics.fmean(self.durations) if self.durations else None
+    def _typical_s(self) -> float:
+        return statistics.fmean(self.durations) if self.durations else 0.0

@@ -1,35 +1,21 @@
-"""The networks that a study may try, each at an image size."""
+"""The networks that a search may try, each at an image size."""
 
 import itertools
 import random
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from lspsearch.config.node import Node
 from lspsearch.config.settings import Size, parse_size
 from lspsearch.errors import UserError
-from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import Parameter
+from lspsearch.space.resolve import Draw, Overrun
 from lspsearch.space.space import Space, Values, check_reach, combinations
+from lspsearch.study.candidate import SIZE, Candidate, check_crop, check_training
 from lspsearch.study.config import StudyFile
 
-SIZE = "data.size"
-"""The name under which a searched image size stands among the parameters. No user's parameter has a dot."""
-
 MAX_GRID = 100_000
-
-
-@dataclass(frozen=True)
-class Candidate:
-    architecture: Architecture
-    size: Size
-    parameters: Values
-    """Those that had an effect."""
-    choices: Values
-    """All that the sampler chose."""
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        return self.architecture.digest, str(self.size)
 
 
 class Candidates:
@@ -37,7 +23,9 @@ class Candidates:
 
     def __init__(self, study: StudyFile) -> None:
         settings, root = study.settings, study.root
-        self.space, self.training = study.space(), settings.training
+        assert settings.search
+        self.space, self.training, self.search = study.space(), settings.training, settings.search
+        self.seed, self.section = settings.seed, root.at("training")
         self.sizes = sorted(set(settings.data.size))
         self.dimensions = dict(self.space.dimensions)
         if len(self.sizes) > 1:
@@ -46,11 +34,14 @@ class Candidates:
             node = root.at("data", "size")
             self.dimensions[SIZE] = Parameter({str(size): node for size in self.sizes}, str(self.sizes[0]))
         for size in self.sizes:
-            crop = settings.training.crop_for(size)
-            if crop.height > size.height or crop.width > size.width:
-                raise root.at("training", "crop").error(f"{crop} does not fit inside data.size, {size}")
-            self.space.check_crop(crop)
-        self._check_search(study)
+            self.space.check_crop(check_crop(self.training, size, root.at("training", "crop")))
+        self._check_search(root.at("search"))
+        draws = [draw for draw in self.space.survey if draw]
+        with suppress(Overrun):
+            draws.insert(0, self.space.draw({}))
+        self.base = self._candidate(draws[0], self.sizes[0])
+        for draw in draws:
+            check_training(self._candidate(draw, self.sizes[0]), self.base, self.section, "a network in the space")
         self.baselines: dict[str, Candidate] = {}
         for node in root.at("baselines").value or []:
             draw, name = Space.load(node).draw({}), Path(str(node.value)).stem
@@ -59,7 +50,8 @@ class Candidates:
                 label = name if len(self.sizes) == 1 else f"{name} at {size}"
                 if label in self.baselines:
                     raise node.error(f"there is already a baseline named '{name}'")
-                self.baselines[label] = Candidate(draw.architecture, size, {}, {})
+                self.baselines[label] = self._candidate(draw, size)
+                check_training(self.baselines[label], self.base, self.section, f"the baseline {name}")
 
     def get(self, choices: Values) -> Candidate | None:
         """None if a window overruns its stage, or for an illegal combination too rare for the space's check to meet."""
@@ -67,11 +59,12 @@ class Candidates:
         try:
             draw = self.space.draw(choices)
             check_reach(draw.reach, self.training.crop_for(size))
+            check_training(candidate := self._candidate(draw, size), self.base, self.section, "")
         except UserError:
             return None
         searched = {SIZE: choices[SIZE]} if SIZE in choices else {}
         parameters = {name: value for name, value in draw.parameters.items() if name in self.dimensions}
-        return Candidate(draw.architecture, size, parameters | searched, choices)
+        return replace(candidate, parameters=parameters | searched, choices=choices)
 
     def corners(self) -> list[Candidate]:
         """Every parameter at its lowest, then at its highest: most often the cheapest network and the dearest."""
@@ -97,8 +90,11 @@ class Candidates:
         found = (self.get(defaults | draw.parameters | sizes[i % len(sizes)]) for i, draw in enumerate(draws))
         return [candidate for candidate in found if candidate]
 
-    def _check_search(self, study: StudyFile) -> None:
-        search, node = study.settings.search, study.root.at("search")
+    def _candidate(self, draw: Draw, size: Size) -> Candidate:
+        return Candidate(draw.architecture, size, self.training, self.seed, {}, {})
+
+    def _check_search(self, node: Node) -> None:
+        search = self.search
         if search.sampler != "grid" and not (search.trials or search.time):
             raise node.error("needs a budget: trials, time or both")
         if search.sampler == "grid" and combinations(self.dimensions) > MAX_GRID:

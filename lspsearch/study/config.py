@@ -9,14 +9,19 @@ from pydantic import ConfigDict, Field, field_validator
 
 from lspsearch.config import files
 from lspsearch.config.node import Node
-from lspsearch.config.settings import Count, Giga, Milliseconds, Positive, Seconds, Settings, Whole
+from lspsearch.config.settings import Count, Giga, Milliseconds, Number, Positive, Seconds, Settings, Whole
 from lspsearch.data.settings import DataSettings
 from lspsearch.errors import UserError
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.space import Space
 from lspsearch.training.recipe import TrainingSettings
 
+CONFIRMING_SHARE = 0.4
+"""Of a search's budget in time, the most that is held back for the fresh seeds."""
+
 Objective = Literal["miou", "latency_ms", "gflops", "params"]
+Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
+Seeds = Annotated[Whole, Field(ge=0, le=100)]
 
 
 class Limits(Settings):
@@ -29,6 +34,23 @@ class SearchSettings(Settings):
     sampler: Literal["tpe", "nsga2", "gp", "random", "grid"] = "tpe"
     trials: Positive | None = None
     time: Seconds | None = None
+    confirm: Seeds = 3
+
+
+class AblationSettings(Settings):
+    baseline: Any = None
+    vary: Any = None
+    design: Literal["grid", "one-at-a-time"] = "grid"
+    variants: Any = None
+    seeds: Seeds = 3
+    margin: Annotated[Number, Field(gt=0, le=100)] = 1.0
+
+    @field_validator("seeds")
+    @classmethod
+    def _enough(cls, seeds: int) -> int:
+        if seeds in (1, 2):
+            raise ValueError("must be 3 or more, to tell an effect from noise; or 0, to compare costs alone")
+        return seeds
 
 
 class StudySettings(Settings):
@@ -42,8 +64,9 @@ class StudySettings(Settings):
     objectives: Annotated[tuple[Objective, ...], Field(max_length=3)] = ("miou", "latency_ms")
     limits: Limits = Field(default_factory=Limits)
     baselines: Annotated[tuple[str, ...], Field(max_length=64)] = ()
-    search: SearchSettings
-    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
+    search: SearchSettings | None = None
+    ablation: AblationSettings | None = None
+    seed: Seed = 0
     storage: str | None = None
 
     @field_validator("objectives")
@@ -68,6 +91,7 @@ class StudyFile:
         root = files.override(files.read(path), (a for a in assignments if a not in into_space))
         check_is_study(root)
         settings = root.parse(StudySettings)
+        _check_kind(settings, root)
         return cls(study_name(root, path.stem), root, settings, into_space)
 
     def space(self) -> Space:
@@ -75,6 +99,21 @@ class StudyFile:
         if isinstance(node.value, dict):
             return Space(files.override(node, self.space_assignments, "space."))
         return Space.load(node, self.space_assignments, "space.")
+
+
+def _check_kind(settings: StudySettings, root: Node) -> None:
+    if settings.search and settings.ablation:
+        raise root.at("ablation").error("a study is a search or an ablation. Remove one, or give --set search=")
+    if not settings.ablation:
+        if not settings.search:
+            raise root.at("search").error("is required, or `ablation` in its place")
+        return
+    if settings.baselines:
+        raise root.at("baselines").error("belongs to a search. Write `ablation.variants: {NAME: {space: PRESET}}`.")
+    if settings.limits != Limits():
+        raise root.at("limits").error("belongs to a search. An ablation trains every variant.")
+    if len(settings.data.size) > 1:
+        raise root.at("data", "size").error("is the baseline's size here. List others under `ablation.vary.data.size`.")
 
 
 def check_is_study(root: Node) -> None:

@@ -73,7 +73,7 @@ def init(
         "",
         "search:  # ends at whichever comes first; raise them and run again to go on",
         f"  trials: {sizing.trials}",
-        f"  time: {_scalar(time)}",
+        f"  time: {_scalar(time)}  # this covers training the front again on fresh seeds",
     ]
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from lspsearch.profiling import counts, latency
 from lspsearch.profiling.costs import Bench, Counts, Timing
 from lspsearch.space.architecture import Architecture
 from lspsearch.training import loop
-from lspsearch.training.recipe import Compute, Recipe, Trained
+from lspsearch.training.recipe import Compute, Recipe, Trained, Trunk
 
 
 def profile(architecture: Architecture, classes: int, size: Size, bench: Bench) -> tuple[Counts, Timing]:
@@ -17,6 +17,8 @@ def profile(architecture: Architecture, classes: int, size: Size, bench: Bench) 
         return counted, latency.measure(architecture, classes, size, bench)
 
 
-def train(architecture: Architecture, cache: Cache, recipe: Recipe, compute: Compute, seed: int) -> Trained:
+def train(
+    architecture: Architecture, cache: Cache, recipe: Recipe, compute: Compute, seed: int, trunk: Trunk | None = None
+) -> Trained:
     with devices.memory_failures("training"):
-        return loop.train(architecture, cache, recipe, compute, seed)
+        return loop.train(architecture, cache, recipe, compute, seed, trunk)

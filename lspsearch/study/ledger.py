@@ -1,26 +1,31 @@
 """Stores what workers return, and finds what has already been paid for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
 import numpy as np
+from optuna.distributions import BaseDistribution
 
+from lspsearch.config.files import dump
 from lspsearch.keys import content_key
 from lspsearch.profiling.costs import Counts, Timing
+from lspsearch.space.parameters import Label
 from lspsearch.storage import schema
+from lspsearch.storage.database import Database
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
-from lspsearch.study.candidates import Candidate
+from lspsearch.study.candidate import Candidate
 from lspsearch.study.plan import Plan
 from lspsearch.training.metrics import scores
 from lspsearch.training.recipe import Trained
 
+_NO_STUDY = ""
+
 
 class Ledger:
-    def __init__(self, plan: Plan, stored: StoredStudy) -> None:
-        self.plan = plan
-        self.database = stored.database
-        self.reference_ms = stored.reference_ms
+    def __init__(self, plan: Plan, database: Database, reference_ms: dict[str, float] | None = None) -> None:
+        """Without `reference_ms` it serves no stored study, so it knows no latency and keeps no weights but trunks."""
+        self.plan, self.database, self.reference_ms = plan, database, reference_ms
 
     def measured(self, link: Link) -> dict[str, float]:
         """Whatever is stored of a network's costs and score."""
@@ -31,28 +36,66 @@ class Ledger:
         ):
             if record := self.database.get(table, key):
                 measured |= {column: record[column] for column in columns}
-        if timing := self.database.get(schema.timings, link.timing):
+        if self.reference_ms and (timing := self.database.get(schema.timings, link.timing)):
             measured["latency_ms"] = timing["ratio"] * self.reference_ms[timing["input"]]
         return measured
 
     def add_network(self, candidate: Candidate) -> None:
         self.database.add(schema.networks, candidate.architecture.digest, network=candidate.architecture.as_data())
 
+    def begin(
+        self,
+        study: StoredStudy,
+        candidate: Candidate,
+        shown: Mapping[str, Label],
+        ranges: Mapping[str, BaseDistribution],
+    ) -> int:
+        """Adds a running trial, of whose parameters the dashboard gets those `shown`. Returns its number."""
+        self.add_network(candidate)
+        number = study.begin(shown, ranges, candidate.choices, self.plan.link(candidate))
+        study.attach(number, "network.yaml", dump({"network": candidate.architecture.as_data()}))
+        return number
+
     def add_profile(self, candidate: Candidate, link: Link, counts: Counts, timing: Timing) -> None:
         plan, add = self.plan, self.database.add
-        size, classes = plan.screen.input(candidate), len(plan.source.classes)
+        size, classes = plan.input(candidate), len(plan.source.classes)
         subject = {"architecture": link.architecture, "input": str(size), "classes": classes}
         add(schema.counts, link.counts, **subject, **asdict(counts))
         add(schema.timings, link.timing, **subject, **asdict(plan.bench), **asdict(timing))
 
-    def add_training(self, candidate: Candidate, link: Link, trained: Trained) -> None:
-        self._add_weights(link.training, trained.weights)
+    def add_training(self, candidate: Candidate, trained: Trained) -> None:
+        if self.reference_ms:
+            self._add_weights(self.plan.study.name, self.plan.link(candidate).training, trained.weights)
+        self._add_scores(candidate, trained)
+
+    def add_trunk(self, fork: Candidate, trained: Trained) -> None:
+        """A trunk's weights belong to no study and are never dropped, so that later variants start from the same."""
+        trunk = self.plan.trunk(fork)
+        assert trunk
+        self._add_scores(trunk, trained)
+        self._add_weights(_NO_STUDY, self.plan.link(trunk).training, trained.weights)
+
+    def trunk_weights(self, link: Link) -> bytes | None:
+        record = self.database.get(schema.weights, content_key(_NO_STUDY, link.training))
+        return record["safetensors"] if record else None
+
+    def keep_weights(self, trainings: Iterable[str]) -> None:
+        """Drops this study's other weights, and takes a copy of any of these that only another study holds."""
+        wanted, study = set(trainings), self.plan.study.name
+        held = self.database.find(schema.weights, "study", [study], ["safetensors"])
+        self.database.remove(schema.weights, (record["key"] for record in held if record["training"] not in wanted))
+        for record in self.database.find(schema.weights, "training", wanted - {record["training"] for record in held}):
+            self._add_weights(study, record["training"], record["safetensors"])
+
+    def _add_scores(self, candidate: Candidate, trained: Trained) -> None:
+        link = self.plan.link(candidate)
+        self.add_network(candidate)
         self.database.add(
             schema.trainings,
             link.training,
             architecture=link.architecture,
             protocol=link.protocol,
-            seed=self.plan.study.settings.seed,
+            seed=candidate.seed,
             settings=self.plan.training_settings(candidate),
             **scores(np.array(trained.confusion))._asdict(),
             confusion=trained.confusion,
@@ -61,16 +104,7 @@ class Ledger:
             scoring_s=trained.scoring_s,
         )
 
-    def keep_weights(self, trainings: Iterable[str]) -> None:
-        """Drops this study's other weights, and takes a copy of any of these that only another study holds."""
-        wanted = set(trainings)
-        held = self.database.find(schema.weights, "study", [self.plan.study.name], ["safetensors"])
-        self.database.remove(schema.weights, (record["key"] for record in held if record["training"] not in wanted))
-        for record in self.database.find(schema.weights, "training", wanted - {record["training"] for record in held}):
-            self._add_weights(record["training"], record["safetensors"])
-
-    def _add_weights(self, training: str, weights: bytes) -> None:
-        study = self.plan.study.name
+    def _add_weights(self, study: str, training: str, weights: bytes) -> None:
         self.database.add(
             schema.weights, content_key(study, training), training=training, study=study, safetensors=weights
         )

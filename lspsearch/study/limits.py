@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 
-from lspsearch import devices
 from lspsearch.config.settings import Size
-from lspsearch.errors import TrialFailure, UserError
+from lspsearch.errors import UserError
 from lspsearch.profiling import counts, latency
 from lspsearch.profiling.costs import Bench
 from lspsearch.space.space import Values
-from lspsearch.study.candidates import Candidate, Candidates
+from lspsearch.study.candidate import Candidate
+from lspsearch.study.candidates import Candidates
 from lspsearch.study.config import StudyFile
 
 # A glance at a few networks cannot prove that none is faster, so only a limit well below them all is refused.
@@ -30,11 +30,7 @@ class Screen:
         return counts.params(candidate.architecture, self.classes)
 
     def gflops(self, candidate: Candidate) -> float:
-        try:
-            with devices.memory_failures("counting"):
-                return counts.flops(candidate.architecture, self.classes, self.input(candidate)) / 1e9
-        except TrialFailure:
-            return math.inf
+        return counts.gflops(candidate.architecture, self.classes, self.input(candidate))
 
     def excess(self, candidate: Candidate) -> float:
         """By what share the candidate is over the limits that need no timing. At most 0 if it meets them."""

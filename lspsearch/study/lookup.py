@@ -101,14 +101,15 @@ def yaml_of(name: str, assignments: Sequence[str]) -> str:
 def weights_of(study: StoredStudy, trial: int | str) -> bytes:
     from lspsearch.storage import schema
 
-    links = {name: link for name, (link, _) in study.baselines.items()} | {
-        str(t.number): t.link for t in study.trials()
-    }
+    links = {name: link for name, (link, _) in study.baselines.items()}
+    links |= {variant.name: variant.link for variant in study.design.variants} if study.design else {}
+    links |= {str(trial.number): trial.link for trial in study.trials()}
     found = study.database.find(schema.weights, "training", [links[str(trial)].training] if str(trial) in links else [])
     if not found:
         raise UserError(
-            f"'{study.name}' has no weights for {trial}. They are kept for the front and the baselines, unless the "
-            "training was reused from a study that had dropped them. A study in a new database trains it again."
+            f"'{study.name}' has no weights for {trial}. They are kept for the front, the baselines and the "
+            "variants, unless the training was reused from a study that had dropped them. A study in a new database "
+            "trains it again."
         )
     return found[0]["safetensors"]
 

@@ -2,37 +2,36 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from lspsearch.config.settings import Size
-from lspsearch.data.cache import Cache, prepare
-from lspsearch.data.checking import check
-from lspsearch.data.layouts import Layout
+from lspsearch.data.cache import Cache
 from lspsearch.data.source import Source
 from lspsearch.keys import content_key
-from lspsearch.profiling import latency
+from lspsearch.profiling import counts
 from lspsearch.profiling.costs import Bench
-from lspsearch.progress import Progress
 from lspsearch.storage.link import Link
-from lspsearch.study.candidates import Candidate, Candidates
+from lspsearch.study import jobs
+from lspsearch.study.candidate import Candidate
 from lspsearch.study.config import StudyFile
-from lspsearch.study.limits import Screen
-from lspsearch.study.resources import compute_for, workers_for
-from lspsearch.training.recipe import NUMERICS, Compute, Recipe
+from lspsearch.study.resources import workers_for
+from lspsearch.training.recipe import NUMERICS, Compute, Recipe, Trained, Trunk
 
 
 @dataclass
 class Plan:
     study: StudyFile
-    candidates: Candidates
+    space: dict[str, Any]
+    """What must not change about the space."""
+    base: Candidate
+    """An ablation's baseline, or the defaults of a search's space."""
     source: Source
-    recipe: Recipe
-    screen: Screen
     bench: Bench
-    small: Candidate
-    """A network within the limits."""
     compute: Compute
+    batch_pixels: int
+    """Of the largest batch that it trains on."""
     caches: dict[Size, Cache]
 
     def adopt(self, stored: dict[str, Any]) -> None:
@@ -43,13 +42,14 @@ class Plan:
             self.compute = Compute(self.compute.device, precision, training.threads or stored["training"]["threads"])
 
     def workers(self) -> int:
-        return workers_for(self.study.settings.training, self.candidates.sizes, self.compute)
+        return workers_for(self.batch_pixels, self.compute)
 
     def definition(self) -> dict[str, Any]:
-        """What must not change during a study's life. The sampler, budget and baselines may."""
+        """What must not change during a study's life. A search's budget and an ablation's variants may."""
         settings, source = self.study.settings, self.source
         definition = {
-            "space": self.candidates.space.as_data(),
+            "kind": "ablation" if settings.ablation else "search",
+            "space": self.space,
             "data": {
                 "format": source.format,
                 "grouping": source.grouping,
@@ -57,9 +57,9 @@ class Plan:
                 "fingerprint": source.fingerprint,
                 "classes": source.classes,
                 "images": {name: len(split.pairs) for name, split in source.splits.items()},
-                "size": [str(size) for size in self.candidates.sizes],
+                "size": [str(size) for size in sorted(set(settings.data.size))],
             },
-            "training": self.recipe.model_dump() | asdict(self.compute) | {"numerics": NUMERICS},
+            "training": self.recipe(self.base).model_dump() | asdict(self.compute) | {"numerics": NUMERICS},
             "profile": asdict(self.bench) | {"input": settings.profile.model_dump()["input"]},
             "objectives": settings.objectives,
             "limits": settings.limits.model_dump(exclude_none=True),
@@ -67,37 +67,55 @@ class Plan:
         }
         return json.loads(json.dumps(definition, default=str))
 
+    def input(self, candidate: Candidate) -> Size:
+        """The size at which its costs are taken."""
+        return self.study.settings.profile.input or candidate.size
+
+    def gflops(self, candidate: Candidate) -> float:
+        return counts.gflops(candidate.architecture, len(self.source.classes), self.input(candidate))
+
+    def recipe(self, candidate: Candidate) -> Recipe:
+        steps = candidate.training.trunk_steps or 2 * self.base.training.steps
+        explicit = candidate.trained_with(trunk_stages=candidate.frozen_stages(self.base), trunk_steps=steps)
+        return explicit.training.resolved(self.source.classes)
+
+    def trunk(self, candidate: Candidate) -> Candidate | None:
+        """The training that it starts from, if any."""
+        if candidate.training.protocol != "trunk":
+            return None
+        network, steps = (
+            self.base.architecture.trunk(candidate.frozen_stages(self.base)),
+            self.recipe(candidate).trunk_steps,
+        )
+        base = replace(self.base, architecture=network, size=candidate.size, seed=candidate.seed)
+        aux_loss = base.training.aux_loss[-len(network.stages) :]
+        return base.trained_with(protocol="scratch", steps=steps, crop=candidate.crop, aux_loss=aux_loss)
+
+    def job(self, candidate: Candidate, weights: bytes | None = None) -> partial[Trained]:
+        """Its training, given its trunk's weights if it has one."""
+        trunk = self.trunk(candidate)
+        start = Trunk(trunk.architecture, weights) if trunk and weights else None
+        inputs = (self.caches[candidate.size], self.recipe(candidate), self.compute, candidate.seed, start)
+        return partial(jobs.train, candidate.architecture, *inputs)
+
     def training_settings(self, candidate: Candidate) -> dict[str, Any]:
         """With the architecture and the seed, all that decides a training's result."""
+        trunk = self.trunk(candidate)
         return {
             "data": self.source.fingerprint,
             "size": str(candidate.size),
-            "recipe": self.recipe.model_dump() | {"crop": str(self.recipe.crop_for(candidate.size))},
+            "recipe": self.recipe(candidate).model_dump() | {"crop": str(candidate.crop)},
+            "trunk": trunk and self.link(trunk).protocol,
             "compute": asdict(self.compute),
             "numerics": NUMERICS,
         }
 
     def link(self, candidate: Candidate) -> Link:
         architecture, size = candidate.identity
-        counts = content_key(architecture, self.screen.input(candidate), len(self.source.classes))
+        counted = content_key(architecture, self.input(candidate), len(self.source.classes))
         protocol = content_key(architecture, self.training_settings(candidate))
-        timing, training = content_key(counts, self.bench.key), content_key(protocol, self.study.settings.seed)
-        return Link(architecture, size, counts, timing, protocol, training)
-
-
-def make_plan(study: StudyFile, candidates: Candidates, layout: Layout, progress: Progress) -> Plan:
-    settings, root = study.settings, study.root
-    compute = compute_for(settings.training, candidates.sizes, root.at("training"))
-    bench = latency.bench_for(settings.profile, root.at("profile"))
-    # What cannot be met with two classes cannot be met with more, so it is refused before the data is read.
-    Screen(study, candidates, 2).small_network(bench)
-    source = check(layout, settings.data, root.at("data"), progress)
-    screen = Screen(study, candidates, len(source.classes))
-    small = screen.small_network(bench)
-    caches = {size: prepare(source, size, progress) for size in candidates.sizes}
-    return Plan(
-        study, candidates, source, settings.training.resolved(source.classes), screen, bench, small, compute, caches
-    )
+        timing, training = content_key(counted, self.bench.key), content_key(protocol, candidate.seed)
+        return Link(architecture, size, counted, timing, protocol, training)
 
 
 def differences(stored: Any, new: Any, key: str = "") -> Iterator[str]:

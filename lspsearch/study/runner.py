@@ -2,10 +2,13 @@
 
 import shlex
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from filelock import Timeout
 
-from lspsearch.analysis.results import Results, load
+from lspsearch.analysis.results import load
+from lspsearch.analysis.rows import Results
 from lspsearch.errors import UserError
 from lspsearch.profiling import anchor
 from lspsearch.progress import Progress
@@ -13,69 +16,130 @@ from lspsearch.storage import studies
 from lspsearch.storage.database import Database
 from lspsearch.storage.location import Location
 from lspsearch.storage.studies import StoredStudy
+from lspsearch.study import ablation
 from lspsearch.study.budget import Budget
-from lspsearch.study.driver import Driver
+from lspsearch.study.driver import Agenda, Driver, Task
 from lspsearch.study.estimate import Estimate, estimate
+from lspsearch.study.ledger import Ledger
+from lspsearch.study.opening import opening
 from lspsearch.study.plan import Plan, differences
+from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
+from lspsearch.study.search import Search
+from lspsearch.study.series import Series
 from lspsearch.study.workers import Workers
 
+_SAVE_CLOCK_S = 2
 
-def run(plan: Plan, workers: int | None, progress: Progress, began: float) -> Results:
+
+def run(plan: AnyPlan, workers: int | None, progress: Progress, began: float) -> Results:
     """`began` is when the command started, by time.monotonic: a budget in time covers the preparation too."""
     name = plan.study.name
-    with Database(_location(plan), create=True) as database:
+    with Database(location(plan), create=True) as database:
         try:
             lock = database.lock("run", name).acquire(blocking=False)
         except Timeout:
             raise UserError(f"the study '{name}' in {database.location} is already running") from None
         with lock:
-            stored = _resumable(plan, database) or _create(plan, database)
-            stored.set_remarks(plan.source.remarks(at_most=1000))
-            networks, exact = plan.candidates.size()
-            elapsed_s = stored.elapsed_s + time.monotonic() - began
-            budget = Budget(plan.study.settings.search, elapsed_s, networks if exact else None)
+            stored = _resumable(plan, database) or StoredStudy.create(database, name, plan.definition())
+            inputs = {plan.study.settings.profile.input or size for size in plan.caches}
+            new = {str(s): anchor.reference_ms(plan.bench, s) for s in inputs if str(s) not in stored.reference_ms}
+            stored.start(plan.source.remarks(at_most=1000), new)
             with Workers(workers or plan.workers()) as pool:
-                driver = Driver(plan, stored, pool, progress, budget)
-                progress.note(_opening(plan, pool.count, "Resuming" if budget.done else "Starting"))
-                driver.run()
+                progress.note(opening(plan, pool.count, "Resuming" if stored.elapsed_s else "Starting"))
+                _drive(plan, stored, pool, progress, stored.elapsed_s + time.monotonic() - began)
             return load(stored)
 
 
-def dry_run(plan: Plan, workers: int | None, progress: Progress) -> Estimate:
-    done, elapsed_s, location = 0, 0.0, _location(plan)
-    if not location.file or location.file.exists():
-        with Database(location, create=True) as database:
-            if stored := _resumable(plan, database):
-                done, elapsed_s = sum(t.state in ("COMPLETE", "FAIL") for t in stored.trials()), stored.elapsed_s
-    workers = workers or plan.workers()
-    progress.note(_opening(plan, workers, "Checking"))
-    return estimate(plan, workers, done, elapsed_s)
+def dry_run(plan: AnyPlan, workers: int | None, progress: Progress) -> Estimate:
+    with _existing(plan) as database:
+        stored = _resumable(plan, database) if database else None
+        workers = workers or plan.workers()
+        progress.note(opening(plan, workers, "Checking"))
+        return estimate(plan, workers, database, stored)
 
 
-def _location(plan: Plan) -> Location:
+def train_all(
+    plan: Plan, database: Database, tasks: list[Task], workers: int | None, progress: Progress
+) -> dict[str, str]:
+    """Trainings that belong to no stored study. Returns the causes of those that failed, by protocol."""
+    ledger, failures = Ledger(plan, database), {}
+
+    def record(task: Task, cause: str | None) -> None:
+        failures.update({task.link.protocol: cause} if cause else {})
+
+    with Workers(workers or plan.workers()) as pool:
+        Driver(Series(tasks, ledger, Budget(0, pool.count), progress, record), ledger, pool, progress).run()
+    return failures
+
+
+def adopt(plan: Plan, database: Database) -> StoredStudy | None:
+    """The stored study of the plan's name, if there is one, whose threads and precision the plan then takes."""
+    if plan.study.name not in studies.names(database):
+        return None
+    stored = StoredStudy(database, plan.study.name)
+    plan.adopt(stored.definition)
+    return stored
+
+
+def location(plan: Plan) -> Location:
     return Location.parse(plan.study.root.at("storage"))
 
 
-def _create(plan: Plan, database: Database) -> StoredStudy:
-    inputs = {plan.study.settings.profile.input or size for size in plan.candidates.sizes}
-    reference_ms = {str(size): anchor.reference_ms(plan.bench, size) for size in inputs}
-    return StoredStudy.create(database, plan.study.name, plan.definition(), reference_ms)
+def _drive(plan: AnyPlan, stored: StoredStudy, pool: Workers, progress: Progress, elapsed_s: float) -> None:
+    ledger = Ledger(plan, stored.database, stored.reference_ms)
+    budget = Budget(elapsed_s, pool.count, plan.search.time if isinstance(plan, SearchPlan) else None)
+
+    def save_clock() -> None:
+        if budget.elapsed_s - stored.elapsed_s > _SAVE_CLOCK_S:
+            stored.set_elapsed(budget.elapsed_s)
+
+    def follow(agenda: Agenda) -> None:
+        Driver(agenda, ledger, pool, progress).run(save_clock)
+
+    try:
+        if isinstance(plan, AblationPlan):
+            follow(ablation.agenda(plan, stored, ledger, budget, progress))
+        else:
+            follow(search := Search(plan, stored, ledger, budget, progress))
+            search.explain_early_end()
+            follow(confirmation := search.confirmation())
+            if left := len(confirmation.queue):
+                progress.note(f"The time is spent, with {left} trainings on fresh seeds left.")
+    finally:
+        if pool.used:
+            stored.set_elapsed(budget.elapsed_s)
+        for trial in stored.trials():
+            if trial.state == "RUNNING":
+                stored.set_state(trial.number, "WAITING")
+
+
+@contextmanager
+def _existing(plan: Plan) -> Iterator[Database | None]:
+    place = location(plan)
+    if place.file and not place.file.exists():
+        yield None
+    else:
+        with Database(place, create=True) as database:
+            yield database
 
 
 def _resumable(plan: Plan, database: Database) -> StoredStudy | None:
     """The stored study, if there is one to go on with. Refuses to mix changed settings into its results."""
-    name, taken = plan.study.name, studies.names(database)
-    if name not in taken:
-        return None
-    stored = StoredStudy(database, name)
     fresh = plan.compute
-    plan.adopt(stored.definition)
-    changes = list(differences(stored.definition, plan.definition()))
-    if not changes:
-        return stored
-    if not any(trial.state == "COMPLETE" for trial in stored.trials()):
+    if not (stored := adopt(plan, database)):
+        return None
+    if stored.definition != plan.definition() and not any(trial.state == "COMPLETE" for trial in stored.trials()):
         plan.compute = fresh
         return None
+    require_unchanged(plan, stored)
+    return stored
+
+
+def require_unchanged(plan: Plan, stored: StoredStudy) -> None:
+    plan.adopt(stored.definition)
+    if not (changes := list(differences(stored.definition, plan.definition()))):
+        return
+    name, database, taken = stored.name, stored.database, studies.names(stored.database)
     shown = changes[:12] + ([f"and {len(changes) - 12} more"] if len(changes) > 12 else [])
     free = next(other for n in range(2, 10**6) if (other := f"{name}-{n}") not in taken)
     raise UserError(
@@ -83,22 +147,4 @@ def _resumable(plan: Plan, database: Database) -> StoredStudy | None:
         + "".join(f"  {change}\n" for change in shown)
         + f"Undo the change to resume it, or start a new study with --set {shlex.quote(f'name={free}')}. "
         "The new one reuses every stored training and timing that still applies."
-    )
-
-
-def _opening(plan: Plan, workers: int, verb: str) -> str:
-    source, compute = plan.source, plan.compute
-    train, val = source.splits["train"], source.splits["val"]
-    never = ", ".join(plan.candidates.space.never_drawn())
-    return "\n".join(
-        [
-            f"{verb} {plan.study.name}",
-            *([f"  space     never drawn, since the window would overrun its stage: {never}"] if never else []),
-            f"  data      {source.format}, {len(train.pairs):,} train and {len(val.pairs):,} val images, "
-            f"{len(source.classes)} classes, at {' or '.join(map(str, plan.candidates.sizes))}",
-            *(f"            {line}" for line in source.remarks()),
-            f"  training  {plan.recipe.steps} steps {'with' if plan.recipe.flip else 'without'} flips, on "
-            f"{compute.device} in {compute.precision}; workers: {workers}, threads each: {compute.threads}",
-            f"  latency   {plan.bench}",
-        ]
     )

@@ -14,7 +14,8 @@ from optuna.trial import TrialState
 from lspsearch.space.parameters import Parameter
 from lspsearch.space.space import Values, combination, combinations
 from lspsearch.storage.studies import directions
-from lspsearch.study.candidates import MAX_GRID, Candidate, Candidates
+from lspsearch.study.candidate import Candidate
+from lspsearch.study.candidates import MAX_GRID, Candidates
 
 STARTUP = 10
 _ASKS = 3

@@ -16,10 +16,11 @@ from lspsearch.profiling.costs import Bench, ProfileSettings
 from lspsearch.progress import Progress
 from lspsearch.space.space import Space
 from lspsearch.study import jobs
-from lspsearch.study.resources import compute_for, workers_for
+from lspsearch.study.config import CONFIRMING_SHARE
+from lspsearch.study.resources import batch_pixels, compute_for, workers_for
 from lspsearch.training.recipe import TrainingSettings
 
-_BASE_AREA, _BASE_STEPS, _TRIALS = 180 * 240, 200, 40
+_BASE_AREA, _BASE_STEPS, _RUNS = 180 * 240, 200, 56
 _MIN_SIDE, _MIN_STEPS, _MAX_STEPS, _MAX_TRIALS = 96, 100, 20_000, 200
 _PROFILING_S = 1.3
 _FULL_SIZE_CROP = 225
@@ -38,24 +39,28 @@ class Sizing:
 
 
 def fit(source: Source, seconds: float, max_latency: Node, latency_ms: float | None) -> Sizing:
-    """Aims at 40 trials. Time to spare goes to resolution and steps alike, and a lack of it is taken from both."""
+    """Aims at 30 trials, with their baselines and fresh seeds.
+
+    Time to spare goes to resolution and steps alike, and a lack of it is taken from both.
+    """
     native, bench = source.splits["train"].sizes[1], latency.bench_for(ProfileSettings(), max_latency)
     size = _scaled(native, _BASE_AREA)
     space = "lightseg-small"
     step_s, fixed_s = _cost(source, space, size)
-    room = max(0.0, 0.9 * seconds / (_TRIALS + 3) - fixed_s) / (step_s * _BASE_STEPS)
+    room = max(0.0, 0.9 * seconds / _RUNS - fixed_s) / (step_s * _BASE_STEPS)
     size = _scaled(native, size.height * size.width * math.sqrt(room))
     if devices.choose("auto", max_latency) == "cuda" and min(_TRAINING.crop_for(size)) >= _FULL_SIZE_CROP:
         space = "lightseg-full"
     if latency_ms:
         space, size = _within(source, space, size, bench, latency_ms, max_latency)
     step_s, fixed_s = _cost(source, space, size)
-    steps = round((0.9 * seconds / (_TRIALS + 3) - fixed_s) / step_s / 10) * 10
+    steps = round((0.9 * seconds / _RUNS - fixed_s) / step_s / 10) * 10
     steps = min(_MAX_STEPS, max(_MIN_STEPS, steps))
     runs = int(0.9 * seconds / (steps * step_s + fixed_s))
     baselines = ["lightseg-base", "regseg"] if space == "lightseg-full" else ["lightseg-cpu", "regseg-cpu", "dsnet-cpu"]
     baselines = baselines[: runs // 10]
-    return Sizing(space, baselines, size, steps, min(_MAX_TRIALS, max(2, runs - len(baselines))), bench)
+    trials = int(runs * (1 - CONFIRMING_SHARE)) - len(baselines)
+    return Sizing(space, baselines, size, steps, min(_MAX_TRIALS, max(2, trials)), bench)
 
 
 def _scaled(native: Size, area: float) -> Size:
@@ -67,14 +72,15 @@ def _scaled(native: Size, area: float) -> Size:
 
 def _cost(source: Source, space: str, size: Size) -> tuple[float, float]:
     """What a typical trial adds to the study's wall time: for each step, and apart from its steps."""
-    compute = compute_for(_TRAINING, [size], argument(""))
+    pixels = batch_pixels(_TRAINING, size)
+    compute = compute_for(_TRAINING, pixels, argument(""))
     architecture = Space.load(argument(space)).draw({}).architecture
     with tempfile.TemporaryDirectory() as folder:
         cache.write(source, size, Path(folder), Progress(), at_most=_SAMPLE)
         sample = cache.cache_at(Path(folder), source, size)
         trained = jobs.train(architecture, sample, _TRAINING.resolved(), compute, seed=0)
         scoring_s = trained.scoring_s * len(source.splits["val"].pairs) / len(sample.images("val"))
-    workers = workers_for(_TRAINING, [size], compute)
+    workers = workers_for(pixels, compute)
     return trained.step_s / workers, scoring_s / workers + _PROFILING_S
 
 

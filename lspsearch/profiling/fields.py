@@ -1,0 +1,88 @@
+"""Effective receptive fields (Luo et al., 2016): which input pixels the middle of a stage's output depends on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from lspsearch import devices, gate
+from lspsearch.config.settings import Size
+from lspsearch.data.batches import network_input
+from lspsearch.data.cache import Cache
+from lspsearch.networks.layers import resize
+from lspsearch.networks.network import Network
+from lspsearch.space.architecture import Architecture
+
+_IMAGES = 32
+_FLOOR = 1e-3
+"""Of the middle cell. What is fainter cannot count as a rise."""
+
+
+@dataclass(frozen=True)
+class Field:
+    network: str
+    protocol: str
+    stage: int
+    input: str
+    side_50: int
+    side_90: int
+    """In pixels, of the smallest central squares that hold half and nine tenths of the influence."""
+    gridding: float
+    """The largest factor by which the influence rises again on the way out from the middle. 1 if it never does."""
+    influence: np.ndarray
+    """Of each input pixel. It adds up to 1."""
+
+
+def effective_fields(
+    name: str, protocol: str, architecture: Architecture, weights: bytes, cache: Cache, size: Size, device: str
+) -> list[Field]:
+    network = Network(architecture, len(cache.classes))
+    network.load_state_dict(safetensors.torch.load(weights))
+    images = cache.images("val")
+    with gate.working(), devices.memory_failures(f"taking gradients at {size}"):
+        chosen = network_input(torch.tensor(images[:: -(-len(images) // _IMAGES)]))
+        maps = influences(network.to(device), chosen.to(device), size)
+    found = []
+    for stage, (influence, feature) in enumerate(zip(maps, architecture.stage_outputs(), strict=True), 1):
+        middle = [cells // 2 * feature.stride for cells in size.at_stride(feature.stride)]
+        sides = side(influence, middle, 0.5), side(influence, middle, 0.9)
+        found.append(
+            Field(name, protocol, stage, str(size), *sides, gridding(influence, middle, feature.stride), influence)
+        )
+    return found
+
+
+def influences(network: Network, images: torch.Tensor, size: Size) -> list[np.ndarray]:
+    """For each stage, the size of the gradient of its middle cell's channels, as a mean over the images."""
+    network.eval().requires_grad_(False)
+    totals = torch.zeros(len(network.stage_ends), *size, dtype=torch.float64)
+    for image in images.split(1):
+        image = resize(image, size).requires_grad_()
+        with network.tapped() as outputs:
+            network.coarse_logits(image)
+        for total, output in zip(totals, outputs, strict=True):
+            middle = output[..., output.shape[2] // 2, output.shape[3] // 2].abs().sum()
+            gradient = torch.autograd.grad(middle, image, retain_graph=True)[0].abs().sum((0, 1)).cpu()
+            total += gradient / gradient.sum().clamp(min=1e-30)
+    return list((totals / len(images)).numpy())
+
+
+def side(influence: np.ndarray, middle: list[int], share: float) -> int:
+    rows, columns = np.ogrid[: influence.shape[0], : influence.shape[1]]
+    rings = np.maximum(abs(rows - middle[0]), abs(columns - middle[1]))
+    return 2 * int(np.searchsorted(np.bincount(rings.ravel(), influence.ravel()).cumsum(), share * influence.sum())) + 1
+
+
+def gridding(influence: np.ndarray, middle: list[int], stride: int) -> float:
+    """Follows the middle row and the middle column outwards, a cell of the stage's output at a time."""
+    rises = [1.0]
+    for plane, (row, column) in ((influence, middle), (influence.T, middle[::-1])):
+        band = plane[max(0, row - stride // 2) : row + stride // 2 + 1].sum(0)
+        cells = np.bincount((abs(np.arange(len(band)) - column) + stride // 2) // stride, band)
+        cells = cells[: min(column, len(band) - column) // stride]
+        if cells.size > 1:
+            cells[0] *= 2
+            cells = cells + _FLOOR * cells[0]
+            rises.append(float((cells / np.minimum.accumulate(cells)).max()))
+    return max(rises)

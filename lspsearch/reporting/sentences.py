@@ -1,0 +1,80 @@
+"""What results mean, in words that the console and the report share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from lspsearch.analysis.rows import Ablation, Results, TrialRow
+
+if TYPE_CHECKING:
+    from lspsearch.analysis.calibration import Calibration
+
+TRUNK = "Scores marked trunk start from shared, frozen layers, and may rank differently from training from scratch."
+EFFECTS = (
+    "A main effect is averaged over the other factors. For two factors, the row shows the strongest case of one's "
+    "effect changing with the other."
+)
+OBSERVATIONAL = (
+    "Observational: the sampler chose these trials and changed many parameters at once, so a share shows what went "
+    "with a score, not what caused it. An ablation tests a parameter."
+)
+
+
+def about(results: Results) -> list[str]:
+    said = _ablation(results.ablation) if results.ablation else _search(results)
+    return [*said, *([TRUNK] if "trunk" in results.protocol else [])]
+
+
+def _search(results: Results) -> Iterator[str]:
+    front = [row for row in results.front if isinstance(row, TrialRow)]
+    if confirmed := [row for row in front if row.confirmed]:
+        luck = sum((row.search_miou or 0) - (row.miou or 0) for row in confirmed) / len(confirmed)
+        yield (
+            f"The front was trained again on fresh seeds, and its scores come from those runs alone. In the search it "
+            f"scored {abs(luck):.1f} mIoU {'higher' if luck >= 0 else 'lower'} on average. Tied networks cannot be "
+            "told apart by mIoU, so take the cheaper."
+        )
+    if waiting := [row.label for row in front if not row.confirmed]:
+        yield (
+            f"Not trained again on fresh seeds: {', '.join(waiting) if confirmed else 'the front'}. The best of many "
+            "runs is flattered by luck, and gaps of a point or two of mIoU may be noise."
+        )
+
+
+def _ablation(ablation: Ablation) -> Iterator[str]:
+    design = ablation.design
+    if not design.seeds:
+        yield "Nothing was trained: these are costs alone. The baseline has its own, and the others their changes."
+        return
+    if ablation.noise_sd is None:
+        yield "There are no verdicts until the baseline and a variant have three seeds."
+        return
+    counts = Counter(row.verdict for row in ablation.variants if row.verdict)
+    tally = ", ".join(f"{counts[v]} {v}" for v in ("better", "worse", "equivalent", "undecided") if counts[v])
+    yield (
+        f"Against the baseline, on {ablation.seeds} seeds: {tally}. Equivalent means within {design.margin:g} mIoU. "
+        "All intervals hold together with 95% confidence, also if you add seeds and look again."
+    )
+    noisiest = ", ".join(f"{noise.name} ({noise.share:.0%})" for noise in ablation.class_noise[:3] if noise.share > 0)
+    source = f" Most comes from {noisiest}." if noisiest else ""
+    yield f"A run's noise has an SD of {ablation.noise_sd:.2f} mIoU.{source}"
+
+
+def calibration(found: Calibration) -> Iterator[str]:
+    yield (
+        f"Kendall is the rank agreement with {found.reference_steps:,} steps from scratch at {found.reference_size}, "
+        f"over {len(found.networks)} networks, of which {found.near_pairs} pairs have near-equal GFLOPs. "
+        f"'3 seeds show' is the smallest effect, in mIoU, that they find four times in five among {found.comparisons} "
+        "comparisons."
+    )
+    yield from found.remarks
+    if best := found.recommended:
+        change = "Your settings are that." if best.own else f"Use {' '.join(f'--set {one}' for one in best.set)}"
+        yield f"The cheapest training that ranks well enough is {best.steps} steps, {best.protocol}. {change}"
+    else:
+        yield (
+            f"None ranks well enough, which takes a Kendall of {found.enough} or more, above that of GFLOPs alone and "
+            "with an interval above 0. Train for longer, unless these networks differ by less than a run's noise."
+        )

@@ -1,0 +1,66 @@
+"""Makes the checks that need torch or the data, in the order that refuses a mistake soonest."""
+
+from dataclasses import dataclass, replace
+
+from lspsearch.data.cache import prepare
+from lspsearch.data.checking import check
+from lspsearch.data.layouts import Layout
+from lspsearch.profiling import latency
+from lspsearch.progress import Progress
+from lspsearch.storage.design import Design
+from lspsearch.study.candidate import Candidate
+from lspsearch.study.candidates import Candidates
+from lspsearch.study.config import SearchSettings, StudyFile
+from lspsearch.study.design import design_of
+from lspsearch.study.limits import Screen
+from lspsearch.study.plan import Plan
+from lspsearch.study.resources import batch_pixels, compute_for
+from lspsearch.study.variants import Variants
+
+
+@dataclass
+class SearchPlan(Plan):
+    search: SearchSettings
+    candidates: Candidates
+    screen: Screen
+    small: Candidate
+    """A network within the limits."""
+
+
+@dataclass
+class AblationPlan(Plan):
+    asked: Variants
+
+    def design(self) -> tuple[Design, list[Candidate]]:
+        """Made anew each time, since its keys follow the threads and precision that a stored study had."""
+        assert self.study.settings.ablation
+        return design_of(self, self.asked, self.study.settings.ablation)
+
+
+AnyPlan = SearchPlan | AblationPlan
+
+
+def make_plan(study: StudyFile, asked: Candidates | Variants, layout: Layout, progress: Progress) -> AnyPlan:
+    settings, root, space = study.settings, study.root, asked.space.as_data()
+    if isinstance(asked, Variants):
+        # Results are keyed by content, so an ablation's parameters may gain values.
+        space, extremes = {"network": space["network"]}, [cell.candidate for cell in asked.cells]
+    else:
+        extremes = [replace(asked.base, size=size) for size in asked.sizes]
+    pixels = max(batch_pixels(candidate.training, candidate.size) for candidate in extremes)
+    compute = compute_for(settings.training, pixels, root.at("training"))
+    bench = latency.bench_for(settings.profile, root.at("profile"))
+    if isinstance(asked, Candidates):
+        # What cannot be met with two classes cannot be met with more, so it is refused before the data is read.
+        Screen(study, asked, 2).small_network(bench)
+    source = check(layout, settings.data, root.at("data"), progress)
+    common = (study, space, asked.base, source, bench, compute, pixels)
+    plan: AnyPlan
+    if isinstance(asked, Variants):
+        plan = AblationPlan(*common, {}, asked)
+        plan.design()
+    else:
+        screen = Screen(study, asked, len(source.classes))
+        plan = SearchPlan(*common, {}, asked.search, asked, screen, screen.small_network(bench))
+    plan.caches = {size: prepare(source, size, progress) for size in sorted({one.size for one in extremes})}
+    return plan
