@@ -164,6 +164,23 @@ def test_results_in_each_format_and_names_stay_text(ablation):
     assert (page.count("<svg"), page.count("<script")) == (1, 0)
 
 
+def test_a_narrow_terminal_cuts_no_number_name_or_verdict(ablation, monkeypatch):
+    results = lspsearch.run(ablation)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "50")
+    shown = cli("results", ablation).stdout
+    for row in results.trials[1:]:
+        assert re.search(f"{row.variant} .*{re.escape(f'{row.difference_high:+.2f}')} +{row.verdict}", shown)
+
+
+def test_an_empty_variant_is_a_slip_unless_set_removes_it(study):
+    write_study(study, ABLATION.replace("ablation: {", "ablation: {variants: {forgot: , wide: {width: 64}}, "))
+    with pytest.raises(UserError, match=r":18: ablation.variants.forgot: changes nothing"):
+        lspsearch.run(study)
+    assert Variants(StudyFile.load(str(study), ["ablation.variants.forgot="])).cells[-1].name == "wide"
+
+
 def test_table_2_gives_the_papers_parameters_and_trains_nothing(inline):
     results = lspsearch.run("lightseg-table2")
     assert [row.params_change for row in results.trials[1:]] == [16_048, 18_096, 20_144, 24_240, 19_920]
@@ -184,7 +201,10 @@ def test_every_shipped_ablation_has_only_legal_cells(name):
         ("ablation.seeds=2", "seeds: must be 3 or more"),
         ("ablation.vary.kernal=[3]", "vary.kernal: .*Did you mean 'kernel'"),
         ("ablation.vary.lr=[0.1]", "Did you mean 'training.lr'"),
-        ("ablation.vary.training.threads=[1, 2]", "training.threads: is not something that can be changed"),
+        (
+            "ablation.vary.training.threads=[1, 2]",
+            "training.threads: cannot be changed here. Set it for the whole study",
+        ),
         ("ablation.vary.training.lr=[0.1, -1]", r"training.lr.1: must be greater than 0"),
         ("ablation.vary={ratio: [1], kernel: [3, 4]}", "kernel.1: a kernel must be odd"),
         ("ablation.vary.kernel=[3, 4]", "kernel.1: a kernel must be odd"),
@@ -193,11 +213,13 @@ def test_every_shipped_ablation_has_only_legal_cells(name):
         ('ablation.vary.kernel=["$width"]', "cannot refer to another parameter"),
         ("ablation.vary={kernel: [3, 5]}", "(?s)no variant differs from the baseline.*kernel=3; kernel=5"),
         ("ablation.vary={seed: [2]}", "would share trainings"),
-        (f"ablation.vary.seed={list(range(100, 9000, 100))}", "at most 256 cells"),
+        (f"ablation.vary.seed={list(range(100, 9000, 100))}", "has 356 cells, and the limit is 256"),
         ("ablation.vary=", "needs `vary`, `variants` or both"),
         ("ablation.variants.baseline.width=64", "that name is taken"),
+        ("ablation.variants.7.width=64", "needs a letter"),
+        ("ablation.vary.kernel@2.2=[3]", "Only a parameter with `per_block: true`"),
         ("ablation.variants.big=64", "variants.big: must be a mapping"),
-        ("ablation.baseline.training.lr=0.1", "baseline.training.lr: is not something"),
+        ("ablation.baseline.training.lr=0.1", "baseline.training.lr: .*Set it for the whole study"),
         ("ablation.variants.a={width: 64, training.protocol: trunk}", "'a' has another width"),
         ("training.aux_loss=[1, 1, 1]", "has 3 weights, and 'baseline' has only 2 stages"),
         ("search.trials=3", "a search or an ablation"),

@@ -116,11 +116,14 @@ def test_the_pooled_variance_is_that_of_a_least_squares_fit():
     assert Blocked(scores).sd ** 2 == pytest.approx(np.linalg.lstsq(design, scores.ravel())[1][0] / (20 - 8))
 
 
-def test_a_far_noisier_variant_is_judged_by_its_own_noise():
-    rng = np.random.default_rng(8)
-    rows = [judged(simulate(rng, [0] * 9, 6, np.array([[1], [6]] + [[1]] * 7))).variants[1] for _ in range(500)]
-    assert sum(row.pooled for row in rows) < 100
-    assert sum(row.verdict in ("better", "worse") for row in rows) < 10
+@pytest.mark.parametrize("noisy", [0, 1])
+def test_a_far_noisier_variant_neither_gets_false_verdicts_nor_swamps_the_rest(noisy):
+    rng, sd = np.random.default_rng(8), np.ones((9, 1))
+    sd[noisy] = 6
+    studies = [judged(simulate(rng, [0] * 9, 5, sd)) for _ in range(500)]
+    assert sum(study.variants[1].pooled for study in studies) < 30
+    assert sum(map(claims, studies)) <= 25
+    assert np.median([study.noise_sd for study in studies]) == pytest.approx(1, abs=0.05)
 
 
 def test_main_effects_and_interactions_by_hand():

@@ -11,7 +11,6 @@ from scipy import special, stats
 ALPHA = 0.05
 POWER = 0.8
 MIN_SEEDS = 3
-_NOISIER = 0.02
 _MOST_SEEDS = 10**6
 
 
@@ -25,7 +24,7 @@ class Comparison:
     seeds_needed: int | None
     """In all, for an undecided one."""
     pooled: bool
-    """False if it is so much noisier than the rest of the study that it was judged by its own noise."""
+    """False if it involves a variant so noisy that it was judged by its own paired differences."""
 
 
 class Blocked:
@@ -38,12 +37,37 @@ class Blocked:
         self.residuals = scores - scores.mean(0) - scores.mean(1, keepdims=True) + scores.mean()
         self.sd = math.sqrt((self.residuals**2).sum() / self.df)
 
+    def least_gap(self) -> float:
+        """Tukey's: two means that are closer than this cannot be told apart."""
+        return _studentized_range(self.variants, self.df) * self.sd / math.sqrt(self.seeds)
+
+    def noisiest(self) -> int | None:
+        """The variant whose noise is significantly above that of the rest, if there is one."""
+        own = (self.residuals**2).sum(1) * self.variants / (self.variants - 1)
+        worst, own_df = int(own.argmax()), self.seeds - 1
+        rest, rest_df = self.sd**2 * self.df - own[worst], self.df - own_df
+        noisier = rest_df and own[worst] * rest_df > _ratio(own_df, rest_df, self.variants) * max(rest, 1e-12) * own_df
+        return worst if noisier else None
+
+
+class Judge:
+    """Pools the noise of all variants but those that would swamp the rest, which are judged by their own."""
+
+    def __init__(self, scores: np.ndarray) -> None:
+        self.scores, self.seeds = scores, scores.shape[1]
+        self.pooled, self.pool = list(range(len(scores))), Blocked(scores)
+        while 2 * (len(self.pooled) - 1) > len(scores) and (worst := self.pool.noisiest()) is not None:
+            del self.pooled[worst]
+            self.pool = Blocked(scores[self.pooled])
+
     def compare(self, weights: np.ndarray, family: int, margin: float) -> Comparison:
         """Judges a weighted sum of the variants, as one of `family` questions. The weights add up to 0."""
-        paired, scale = weights @ self.scores, math.sqrt(weights @ weights)
-        own_sd = float(paired.std(ddof=1))
-        pooled = not self._noisier_than_rest(own_sd / scale)
-        sd, variants = (self.sd * scale, self.variants) if pooled else (own_sd, 2)
+        paired, pooled = (
+            weights @ self.scores,
+            bool(np.count_nonzero(weights[self.pooled]) == np.count_nonzero(weights)),
+        )
+        sd = self.pool.sd * math.sqrt(weights @ weights) if pooled else float(paired.std(ddof=1))
+        variants = self.pool.variants if pooled else 2
         difference, reach = float(paired.mean()), sd * _critical(self.seeds, variants, family) / math.sqrt(self.seeds)
         low, high = difference - reach, difference + reach
         if -margin < low and high < margin:
@@ -54,15 +78,6 @@ class Blocked:
         if verdict == "undecided":
             needed = max(self.seeds + 1, seeds_needed(difference, sd, margin, variants, family))
         return Comparison(difference, low, high, verdict, needed, pooled)
-
-    def least_gap(self) -> float:
-        """Tukey's: two means that are closer than this cannot be told apart."""
-        return _studentized_range(self.variants, self.df) * self.sd / math.sqrt(self.seeds)
-
-    def _noisier_than_rest(self, own_sd: float) -> bool:
-        own_df, rest_df = self.seeds - 1, self.df - self.seeds + 1
-        rest = self.sd**2 * self.df - own_sd**2 * own_df
-        return rest_df > 0 and own_sd**2 * rest_df > _noisier_ratio(own_df, rest_df) * rest
 
 
 def seeds_needed(difference: float, paired_sd: float, margin: float, variants: int, family: int) -> int:
@@ -95,5 +110,5 @@ def _studentized_range(variants: int, df: int) -> float:
 
 
 @lru_cache(256)
-def _noisier_ratio(own_df: int, rest_df: int) -> float:
-    return float(stats.f.isf(_NOISIER, own_df, rest_df))
+def _ratio(own_df: int, rest_df: int, variants: int) -> float:
+    return float(stats.f.isf(ALPHA / variants, own_df, rest_df))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from lspsearch.analysis.blocked import MIN_SEEDS, Blocked, Comparison
+from lspsearch.analysis.blocked import MIN_SEEDS, Blocked, Comparison, Judge
 from lspsearch.analysis.contrasts import Contrast, questions
 from lspsearch.analysis.rows import Ablation, ClassNoise, Effect, VariantRow, protocols
 from lspsearch.storage.design import Design
@@ -26,13 +26,15 @@ def judge(design: Design, rows: list[VariantRow], scores: Sequence[ClassScores],
         return Ablation(design, rows, 0)
     seeds = sorted(set.intersection(*(set(scores[n]) for n in judged)))
     iou = np.array([[scores[n][seed] for seed in seeds] for n in judged], float)
-    model, weights, family = Blocked(np.nanmean(iou, 2)), np.eye(len(judged)), family_size(design)
+    model, weights, family = Judge(np.nanmean(iou, 2)), np.eye(len(judged)), family_size(design)
     for place, n in enumerate(judged[1:], 1):
         row, found = rows[n], model.compare(weights[place] - weights[0], family, design.margin)
         row.verdict, row.seeds_needed, row.pooled = found.verdict, found.seeds_needed, found.pooled
         row.difference, row.difference_low, row.difference_high = found.difference, found.low, found.high
     effects = list(_effects(design, model, [rows[n] for n in judged]))
-    return Ablation(design, rows, len(seeds), model.sd, effects, _class_noise(model, iou, classes))
+    return Ablation(
+        design, rows, len(seeds), model.pool.sd, effects, _class_noise(model.pool, iou[model.pooled], classes)
+    )
 
 
 def family_size(design: Design) -> int:
@@ -41,7 +43,7 @@ def family_size(design: Design) -> int:
     return len(design.variants) - 1 + factors * (factors + 1) // 2
 
 
-def _effects(design: Design, model: Blocked, rows: Sequence[VariantRow]) -> Iterator[Effect]:
+def _effects(design: Design, model: Judge, rows: Sequence[VariantRow]) -> Iterator[Effect]:
     for factors, contrasts in questions(design, {row.variant: n for n, row in enumerate(rows)}):
         family = family_size(design) * len(contrasts)
         judged = [(contrast, model.compare(contrast.weights, family, design.margin)) for contrast in contrasts]

@@ -171,15 +171,16 @@ def results(
     from lspsearch.reporting import text
 
     found = api.results(study, set)
+    ablation = found.ablation
+    if effects and not (ablation and ablation.design.grid):
+        raise UserError(f"--effects needs an ablation that crosses two or more factors, which '{found.name}' is not")
     if format == "table":
         printing.all_rows(found)
-    elif not effects:
-        rows = found.trials + (found.baselines if baselines else [])
-        print(text.as_json(rows) if format == "json" else text.as_csv(found.frame(baselines)))
-    elif ablation := found.ablation:
+    elif effects and ablation:
         print(text.as_json(ablation.effects) if format == "json" else text.as_csv(ablation.frame()))
     else:
-        raise UserError(f"--effects needs an ablation, and '{found.name}' is a search")
+        rows = found.trials + (found.baselines if baselines else [])
+        print(text.as_json(rows) if format == "json" else text.as_csv(found.frame(baselines)))
 
 
 @app.command()

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.console import Console
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 
 from lspsearch.profiling.costs import COSTS
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from lspsearch.analysis.rows import Ablation, Results
     from lspsearch.profiling.profile import Profile
     from lspsearch.study.estimate import Estimate
+
+_LEAST_WRAPPED = 12
 
 
 def all_rows(results: Results) -> None:
@@ -60,7 +63,11 @@ def closing(results: Results, report: Path, study: str, assignments: Sequence[st
 
 
 def _ablation(ablation: Ablation) -> None:
-    table(*tables.variants(ablation))
+    print(f"{sentences.COSTS}\n")
+    table(*tables.costs(ablation))
+    if ablation.design.seeds:
+        print()
+        table(*tables.verdicts(ablation))
     if ablation.effects:
         paragraphs([sentences.EFFECTS + "\n"])
         table(*tables.effects(ablation))
@@ -110,19 +117,21 @@ def estimate(found: Estimate) -> None:
 
 
 def table(headings: Sequence[str], cells: Iterable[Sequence[str]], wrap_last: bool = False) -> None:
+    """Headings and a last column of words may wrap. Nothing is ever cut: the terminal folds what is still too wide."""
     wrap_last |= list(headings[-1:]) in (["parameters"], ["verdict"])
+    rows, needed = list(cells), 0
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    console = Console(markup=False, emoji=False, highlight=False)
+    crowded = console.is_terminal and console.width < sum(
+        2 + max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)
+    )
     for index, heading in enumerate(headings):
         wraps = wrap_last and index == len(headings) - 1
-        drawn.add_column(
-            heading,
-            justify="left" if wraps or not index else "right",
-            overflow="fold",
-            no_wrap=wrap_last and not wraps,
-        )
-    for row in cells:
+        least = _LEAST_WRAPPED if wraps else max(map(cell_len, [*heading.split(), *(row[index] for row in rows)]))
+        needed += least + 2
+        justify: JustifyMethod = "left" if wraps or not index else "right"
+        drawn.add_column(heading, justify=justify, overflow="fold", width=least if crowded and not wraps else None)
+    for row in rows:
         drawn.add_row(*row)
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 1000  # one line a row, for grep and its kind
+    console.width = max(console.width, needed) if console.is_terminal else 1000  # one line a row, for grep
     console.print(drawn)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.torch
 import torch
+from scipy import ndimage
 
 from lspsearch import devices, gate
 from lspsearch.config.settings import Size
@@ -15,7 +16,7 @@ from lspsearch.networks.network import Network
 from lspsearch.space.architecture import Architecture
 
 _IMAGES = 32
-_FLOOR = 1e-3
+_FLOOR = 0.005
 """Of the middle cell. What is fainter cannot count as a rise."""
 
 
@@ -45,7 +46,8 @@ def effective_fields(
         maps = influences(network.to(device), chosen.to(device), size)
     found = []
     for stage, (influence, feature) in enumerate(zip(maps, architecture.stage_outputs(), strict=True), 1):
-        middle = [cells // 2 * feature.stride for cells in size.at_stride(feature.stride)]
+        # Pooling shifts a cell's field by up to half a stride, so its middle is found and not assumed.
+        middle = [round(at) for at in ndimage.center_of_mass(influence**2 + 1e-30)]
         sides = side(influence, middle, 0.5), side(influence, middle, 0.9)
         found.append(
             Field(name, protocol, stage, str(size), *sides, gridding(influence, middle, feature.stride), influence)
@@ -76,13 +78,11 @@ def side(influence: np.ndarray, middle: list[int], share: float) -> int:
 
 def gridding(influence: np.ndarray, middle: list[int], stride: int) -> float:
     """Follows the middle row and the middle column outwards, a cell of the stage's output at a time."""
-    rises = [1.0]
+    rises = []
     for plane, (row, column) in ((influence, middle), (influence.T, middle[::-1])):
         band = plane[max(0, row - stride // 2) : row + stride // 2 + 1].sum(0)
-        cells = np.bincount((abs(np.arange(len(band)) - column) + stride // 2) // stride, band)
-        cells = cells[: min(column, len(band) - column) // stride]
-        if cells.size > 1:
-            cells[0] *= 2
-            cells = cells + _FLOOR * cells[0]
-            rises.append(float((cells / np.minimum.accumulate(cells)).max()))
+        distances = (abs(np.arange(len(band)) - column) + stride // 2) // stride
+        cells = np.bincount(distances, band) / np.bincount(distances)
+        cells += _FLOOR * cells[0] + 1e-30
+        rises.append(float((cells / np.minimum.accumulate(cells)).max()))
     return max(rises)

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from lspsearch.analysis.rows import Ablation, Results, TrialRow
+from lspsearch.storage.design import MAX_SEEDS
 
 if TYPE_CHECKING:
     from lspsearch.analysis.calibration import Calibration
 
 TRUNK = "Scores marked trunk start from shared, frozen layers, and may rank differently from training from scratch."
+COSTS = "The baseline has its own costs, and the others their changes."
 EFFECTS = (
     "A main effect is averaged over the other factors. For two factors, the row shows the strongest case of one's "
     "effect changing with the other."
@@ -30,12 +32,8 @@ def about(results: Results) -> list[str]:
 def _search(results: Results) -> Iterator[str]:
     front = [row for row in results.front if isinstance(row, TrialRow)]
     if confirmed := [row for row in front if row.confirmed]:
-        luck = sum((row.search_miou or 0) - (row.miou or 0) for row in confirmed) / len(confirmed)
-        yield (
-            f"The front was trained again on fresh seeds, and its scores come from those runs alone. In the search it "
-            f"scored {abs(luck):.1f} mIoU {'higher' if luck >= 0 else 'lower'} on average. Tied networks cannot be "
-            "told apart by mIoU, so take the cheaper."
-        )
+        ties = " Tied networks were not shown to differ in mIoU." if any(row.tied_with for row in confirmed) else ""
+        yield f"The front was trained again on fresh seeds, and its scores come from those runs alone.{ties}"
     if waiting := [row.label for row in front if not row.confirmed]:
         yield (
             f"Not trained again on fresh seeds: {', '.join(waiting) if confirmed else 'the front'}. The best of many "
@@ -46,7 +44,7 @@ def _search(results: Results) -> Iterator[str]:
 def _ablation(ablation: Ablation) -> Iterator[str]:
     design = ablation.design
     if not design.seeds:
-        yield "Nothing was trained: these are costs alone. The baseline has its own, and the others their changes."
+        yield "Nothing was trained: these are costs alone."
         return
     if ablation.noise_sd is None:
         yield "There are no verdicts until the baseline and a variant have three seeds."
@@ -57,9 +55,11 @@ def _ablation(ablation: Ablation) -> Iterator[str]:
         f"Against the baseline, on {ablation.seeds} seeds: {tally}. Equivalent means within {design.margin:g} mIoU. "
         "All intervals hold together with 95% confidence, also if you add seeds and look again."
     )
-    noisiest = ", ".join(f"{noise.name} ({noise.share:.0%})" for noise in ablation.class_noise[:3] if noise.share > 0)
-    source = f" Most comes from {noisiest}." if noisiest else ""
+    noisiest = ", ".join(noise.name for noise in ablation.class_noise[:3] if noise.share > 0.1)
+    source = f" The classes that carry the most of it: {noisiest}." if noisiest else ""
     yield f"A run's noise has an SD of {ablation.noise_sd:.2f} mIoU.{source}"
+    if any((row.seeds_needed or 0) > MAX_SEEDS for row in ablation.variants):
+        yield "Where that many seeds are needed, the noise is large against the margin. Raise it, or train for longer."
 
 
 def calibration(found: Calibration) -> Iterator[str]:
@@ -73,6 +73,8 @@ def calibration(found: Calibration) -> Iterator[str]:
     if best := found.recommended:
         change = "Your settings are that." if best.own else f"Use {' '.join(f'--set {one}' for one in best.set)}"
         yield f"The cheapest training that ranks well enough is {best.steps} steps, {best.protocol}. {change}"
+    elif len(found.networks) < 5:
+        yield "No training can be recommended, since fewer than five networks say nothing of ranking."
     else:
         yield (
             f"None ranks well enough, which takes a Kendall of {found.enough} or more, above that of GFLOPs alone and "

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lspsearch.analysis.rows import Ablation, Row, TrialRow, VariantRow
 from lspsearch.reporting.text import figure, interval, parameters, signed
+from lspsearch.storage.design import MAX_SEEDS
 
 if TYPE_CHECKING:
     from lspsearch.analysis.calibration import Calibration
@@ -36,25 +37,31 @@ def trials(rows: Sequence[Row]) -> Table:
     return _table(map(cells, rows))
 
 
-def variants(ablation: Ablation) -> Table:
-    """The baseline has its costs, and the others their changes."""
-
+def verdicts(ablation: Ablation) -> Table:
     def cells(row: VariantRow) -> dict[str, str]:
-        first = row is ablation.variants[0]
         verdict = _verdict(row.verdict or "", row.seeds_needed) + (", by its own noise" if row.pooled is False else "")
         return {
             "variant": row.variant,
-            "trial": str(row.number),
-            **(_score(row) if ablation.design.seeds else {}),
+            **_score(row),
             "difference": signed("difference", row.difference),
             "interval": interval(row.difference_low, row.difference_high),
-            "latency ms": figure("latency_ms", row.latency_ms)
-            if first
-            else signed("latency_ms", row.latency_change_ms),
-            "GFLOPs": figure("gflops", row.gflops) if first else signed("gflops", row.gflops_change),
-            "params": figure("params", row.params) if first else signed("params", row.params_change),
             "verdict": f"failed {row.cause}" if row.cause else verdict,
         }
+
+    return _table(map(cells, ablation.variants))
+
+
+def costs(ablation: Ablation) -> Table:
+    """The baseline has its costs, and the others their changes."""
+
+    def cells(row: VariantRow) -> dict[str, str]:
+        changes = {"latency_ms": row.latency_change_ms, "gflops": row.gflops_change, "params": row.params_change}
+        shown = [
+            figure(cost, getattr(row, cost)) if row is ablation.variants[0] else signed(cost, change)
+            for cost, change in changes.items()
+        ]
+        headings = ("variant", "trial", "latency ms", "GFLOPs", "params")
+        return dict(zip(headings, (row.variant, str(row.number), *shown), strict=True))
 
     return _table(map(cells, ablation.variants))
 
@@ -127,11 +134,13 @@ def calibration(found: Calibration) -> Table:
 
 def _score(row: Row) -> dict[str, str]:
     miou = figure("miou", row.miou) + (f" ±{row.miou_sd:.1f}" if row.miou_sd is not None else "")
-    return {"mIoU": miou or row.state.lower(), "protocol": row.protocol, "seeds": str(row.seeds or "")}
+    return {"mIoU ±SD": miou or row.state.lower(), "protocol": row.protocol, "seeds": str(row.seeds or "")}
 
 
 def _verdict(verdict: str, seeds_needed: int | None) -> str:
-    return verdict + (f": needs about {seeds_needed:,} seeds" if seeds_needed else "")
+    if not seeds_needed:
+        return verdict
+    return f"{verdict}: needs {f'~{seeds_needed}' if seeds_needed <= MAX_SEEDS else f'>{MAX_SEEDS}'} seeds"
 
 
 def _table(cells: Iterable[dict[str, str]]) -> Table:

@@ -17,7 +17,7 @@ def figure(name: str, value: float | None) -> str:
     if value is None:
         return ""
     if name == "params":
-        return f"{value / 1e6:.2f}M" if value >= 999_500 else f"{value / 1e3:.3g}k"
+        return f"{value / 1e6:.2f}M" if value >= 999_500 else f"{value / 1e3:.3g}k" if value >= 1000 else f"{value:g}"
     if name == "gflops":
         return f"{value:.3f}" if value < 10 else f"{value:.1f}"
     return f"{value:.2f}" if name == "latency_ms" and value < 100 else f"{value:.1f}"
@@ -27,7 +27,7 @@ def signed(name: str, value: float | None) -> str:
     if value is None:
         return ""
     size = f"{abs(value):.2f}" if name == "difference" else figure(name, abs(value))
-    return "0" if value == 0 else ("+" if value > 0 else "-") + size
+    return size if not size.strip("0.") else ("+" if value > 0 else "-") + size
 
 
 def interval(low: float | None, high: float | None, shown: Callable[[float], str] = "{:+.2f}".format) -> str:

@@ -6,6 +6,7 @@ from lspsearch.space.parameters import Label
 from lspsearch.storage.link import Link
 
 BASELINE = "baseline"
+MAX_SEEDS = 100
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ def _train(
     trials = sum(task.candidate.training.steps for task in tasks) / plan.base.training.steps
     progress.note(
         f"Calibrating {plan.study.name} on {len(networks)} networks: {len(tasks)} trainings, with the steps of "
-        f"{trials:.0f} trials"
+        f"{trials:.0f} trials{'. So few networks will show the noise, but not the ranking.' * (len(networks) < 5)}"
     )
     return runner.train_all(plan, database, tasks, workers, progress)
 

@@ -14,6 +14,7 @@ from lspsearch.data.settings import DataSettings
 from lspsearch.errors import UserError
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.space import Space
+from lspsearch.storage.design import MAX_SEEDS
 from lspsearch.training.recipe import TrainingSettings
 
 CONFIRMING_SHARE = 0.4
@@ -21,7 +22,7 @@ CONFIRMING_SHARE = 0.4
 
 Objective = Literal["miou", "latency_ms", "gflops", "params"]
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
-Seeds = Annotated[Whole, Field(ge=0, le=100)]
+Seeds = Annotated[Whole, Field(ge=0, le=MAX_SEEDS)]
 
 
 class Limits(Settings):

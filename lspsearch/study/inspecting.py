@@ -33,7 +33,9 @@ def fields(plan: AnyPlan, trials: Sequence[str], input: str | None, progress: Pr
         for trial in dict.fromkeys(trials) or [row.label for row in rows if row.seeds and row.label in known][:_SHOWN]:
             if trial not in known:
                 raise UserError(f"the study '{stored.name}' has no '{trial}'. {offer(trial, list(known)[:100])}")
-            candidate, name = known[trial], f"trial {trial}" if trial.isdecimal() else trial
+            candidate = known[trial]
+            name = next(name for name, one in known.items() if one is candidate)
+            name = f"trial {name}" if name.isdecimal() else name
             try:
                 weights = _weights(plan, database, candidate, name, progress)
                 cache, protocol = plan.caches[candidate.size], candidate.training.protocol

@@ -104,12 +104,13 @@ def weights_of(study: StoredStudy, trial: int | str) -> bytes:
     links = {name: link for name, (link, _) in study.baselines.items()}
     links |= {variant.name: variant.link for variant in study.design.variants} if study.design else {}
     links |= {str(trial.number): trial.link for trial in study.trials()}
-    found = study.database.find(schema.weights, "training", [links[str(trial)].training] if str(trial) in links else [])
+    if str(trial) not in links:
+        raise UserError(f"the study '{study.name}' has no '{trial}'. {offer(trial, list(links)[:100])}")
+    found = study.database.find(schema.weights, "training", [links[str(trial)].training])
     if not found:
         raise UserError(
             f"'{study.name}' has no weights for {trial}. They are kept for the front, the baselines and the "
-            "variants, unless the training was reused from a study that had dropped them. A study in a new database "
-            "trains it again."
+            "variants, unless the training failed or was reused from a study that had dropped them."
         )
     return found[0]["safetensors"]
 

@@ -118,13 +118,15 @@ class Search:
         elif self.exhausted and search.sampler != "grid":
             self.progress.note("Stopped early: every network that the space and the limits allow has been tried.")
         elif self._out_of_time() and self.budget.done != search.trials:
-            self.progress.note("The time for trials is spent. To go on, raise search.time and run again.")
+            held = ", but for what is held back for fresh seeds" if search.confirm else ""
+            self.progress.note(f"The time is spent{held}. To go on, raise search.time and run again.")
 
     def confirmation(self) -> Series:
         """The runs that put a network on the front were lucky ones, so it is scored on seeds that had no say."""
         plan, seeds = self.plan, self.plan.search.confirm
         trials = [t for t in self.stored.trials() if t.link.training in self.front or t.number in self.stored.finalists]
-        self.stored.set_confirmation([trial.number for trial in trials] if seeds else self.stored.finalists, seeds)
+        if seeds:
+            self.stored.set_confirmation([trial.number for trial in trials], seeds)
         networks = {f"trial {trial.number}": plan.candidates.get(trial.choices) for trial in trials}
         baselines = [name for name, (_, cause) in self.stored.baselines.items() if not cause]
         networks |= {f"baseline {name}": plan.candidates.baselines[name] for name in baselines}

@@ -44,8 +44,9 @@ class Variants:
         self.illegal: list[str] = []
         self.baseline = self._changes(node.at("baseline"), list(self.space.parameters | self.space.dimensions))
         self.base = self._candidate({})
-        self.cells = [Cell(BASELINE, BASELINE, {}, self.base), *self._varied(node)]
-        for name, variant in _given(node.at("variants")).items():
+        named = _named(node.at("variants"))
+        self.cells = [Cell(BASELINE, BASELINE, {}, self.base), *self._varied(node, len(named))]
+        for name, variant in named.items():
             if any(name == cell.name for cell in self.cells):
                 raise variant.error("that name is taken by the baseline or by a cell of `vary`")
             own = _space(variant.at("space")) if variant.at("space").value else self.space
@@ -54,13 +55,15 @@ class Variants:
         for cell in self.cells:
             check_training(cell.candidate, self.base, study.root.at("training"), f"'{cell.name}'")
 
-    def _varied(self, node: Node) -> Iterator[Cell]:
+    def _varied(self, node: Node, named: int) -> Iterator[Cell]:
         known = [*self.space.parameters | self.space.dimensions, *_SETTINGS]
         factors = {name: _levels(levels) for name, levels in self._changes(node.at("vary"), known).items()}
         grid = node.at("design").value != "one-at-a-time" and len(factors) > 1
         count = (math.prod if grid else sum)(len(levels) for levels in factors.values())
-        if not 0 < count + len(_given(node.at("variants"))) <= MAX_CELLS:
-            raise node.error(f"needs `vary`, `variants` or both, and at most {MAX_CELLS} cells")
+        if not count + named:
+            raise node.error("needs `vary`, `variants` or both")
+        if count + named > MAX_CELLS:
+            raise node.error(f"has {count + named:,} cells, and the limit is {MAX_CELLS}")
         singles = [{name: level} for name, levels in factors.items() for level in levels]
         crossed = (dict(zip(factors, levels, strict=True)) for levels in itertools.product(*factors.values()))
         mistakes: dict[int, UserError] = {}
@@ -90,8 +93,7 @@ class Variants:
             changes |= {f"{key}.{inner}": value for inner, value in child.mapping().items()} if nested else {key: child}
         for key, child in changes.items():
             if key not in known:
-                hint = f"Did you mean 'training.{key}'?" if f"training.{key}" in known else offer(key, known)
-                raise child.error(f"is not something that can be changed here. {hint}")
+                raise child.error(f"cannot be changed here. {_hint(key, known)}")
         return changes
 
     def _candidate(self, changes: Changes) -> Candidate:
@@ -117,8 +119,29 @@ def _given(node: Node) -> Changes:
     return {} if node.value is None else node.mapping()
 
 
+def _named(node: Node) -> Changes:
+    """An empty variant is most often a slip of indentation. With --set, it is how one is removed."""
+    given = _given(node)
+    for name, variant in (node.value or {}).items():
+        if not variant.value and variant.place != "--set":
+            raise variant.error("changes nothing. Write its changes after it, as in {kernel: 5}.")
+        if name.isdecimal() or not name.strip():
+            raise variant.error("a variant's name needs a letter, to tell it from a trial's number")
+    return given
+
+
 def _space(node: Node) -> Space:
     return Space(node) if isinstance(node.value, dict) else Space.load(node)
+
+
+def _hint(key: str, known: list[str]) -> str:
+    if f"training.{key}" in known:
+        return f"Did you mean 'training.{key}'?"
+    if key in _SETTINGS or key.removeprefix("training.") in TrainingSettings.model_fields:
+        return "Set it for the whole study, outside `ablation`."
+    if key.partition("@")[0] in known:
+        return "Only a parameter with `per_block: true` can differ by block, and only in the blocks that use it."
+    return offer(key, known)
 
 
 def _levels(node: Node) -> list[Node]:
