@@ -34,7 +34,7 @@ def main():
             ratios[f"CV of {name}"] = round(variation(kept), 4)
         latencies = []
         for workers in ("1", "2"):
-            changes = ["space=lightseg-small", "search={sampler: random, trials: 8}", "training.steps=60"]
+            changes = ["space=lightseg-small", "search={sampler: random, trials: 8, confirm: 0}", "training.steps=60"]
             options = [word for change in [*changes, f"storage={workers}.db"] for word in ("--set", change)]
             lspsearch(folder, "run", "quickstart", "--workers", workers, *options)
             rows = json.loads(lspsearch(folder, "results", "quickstart", "--format", "json", *options))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from helpers import ABLATION, cli, scored, write_study
@@ -30,13 +31,14 @@ def test_it_finds_the_noise_and_recommends_the_cheapest_that_ranks_well(study, m
     found = lspsearch.calibrate(study, ["training.steps=100"])
     assert [(option.steps, option.own) for option in found.options] == [(50, False), (100, True), (200, False)]
     assert [option.noise_sd for option in found.options] == pytest.approx([12, 1, 0.5], rel=0.5)
-    truth = [network.miou for network in found.networks]
+    truth = [sum(network.miou) for network in found.networks]
+    assert (found.reference.kendall, found.reference_noise_sd) == pytest.approx((1, 0), abs=1e-5)
     assert len(truth) == 14
     assert found.kendall == stats.kendalltau(found.options[1].miou, truth).statistic > 0.8
     assert found.gflops.kendall == stats.kendalltau([network.gflops for network in found.networks], truth).statistic
     assert found.recommended.steps == 100
     assert "A trunk was not tried" in found.remarks[0]
-    assert {(job.args[2].delay, job.args[4]) for job in inline if job.args[2].steps == 600} == {(0, 1000)}
+    assert {(job.args[2].delay, job.args[4]) for job in inline if job.args[2].steps == 600} == {(0, 1000), (0, 1001)}
     inline.clear()
     assert lspsearch.calibrate(study, ["training.steps=100"]) == found
     lspsearch.run(study, ["training.steps=100"])
@@ -46,7 +48,7 @@ def test_it_finds_the_noise_and_recommends_the_cheapest_that_ranks_well(study, m
 def test_it_says_when_none_is_good_enough(study, monkeypatch):
     fake(monkeypatch, lambda recipe: 12)
     assert lspsearch.calibrate(study).recommended is None
-    assert "None ranks well enough" in cli("calibrate", study).stdout
+    assert re.search("None ranks well enough.*Nor does the long training agree", cli("calibrate", study).stdout)
     assert {"noise_sd", "kendall"} <= json.loads(cli("calibrate", study, "--json").stdout).keys()
 
 

@@ -40,7 +40,8 @@ class Reference:
     architecture: str
     parameters: dict[str, object]
     gflops: float
-    miou: float
+    miou: list[float]
+    """After each of its two long trainings."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Calibration:
     gflops: Agreement
     gflops_kendall_near: float | None
     near_pairs: int
+    reference: Agreement
+    """Of the long training with itself, on another seed."""
+    reference_noise_sd: float
     comparisons: int
     reference_steps: int
     reference_size: str
@@ -80,6 +84,7 @@ def conclude(
     gflops, truth = _columns(networks)
     alone, near = agreement(gflops, truth), near_pairs(gflops)
     good = [one for one in options if one.kendall >= ENOUGH and one.kendall > alone.kendall and one.kendall_low > 0]
+    long = np.array([network.miou for network in networks])
     own = next(option for option in options if option.own)
     return Calibration(
         noise_sd=own.noise_sd,
@@ -90,6 +95,8 @@ def conclude(
         gflops=alone,
         gflops_kendall_near=kendall_among(near, gflops, truth),
         near_pairs=int(near.sum()),
+        reference=agreement(long[:, 0], long[:, 1]),
+        reference_noise_sd=Blocked(long).sd,
         comparisons=comparisons,
         reference_steps=steps,
         reference_size=size,
@@ -99,4 +106,4 @@ def conclude(
 
 
 def _columns(networks: list[Reference]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([network.gflops for network in networks]), np.array([network.miou for network in networks])
+    return np.array([network.gflops for network in networks]), np.mean([network.miou for network in networks], 1)

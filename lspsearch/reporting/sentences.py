@@ -64,10 +64,10 @@ def _ablation(ablation: Ablation) -> Iterator[str]:
 
 def calibration(found: Calibration) -> Iterator[str]:
     yield (
-        f"Kendall is the rank agreement with {found.reference_steps:,} steps from scratch at {found.reference_size}, "
-        f"over {len(found.networks)} networks, of which {found.near_pairs} pairs have near-equal GFLOPs. "
-        f"'3 seeds show' is the smallest effect, in mIoU, that they find four times in five among {found.comparisons} "
-        "comparisons."
+        f"Kendall is the rank agreement with two trainings of {found.reference_steps:,} steps at "
+        f"{found.reference_size}, over {len(found.networks)} networks, of which {found.near_pairs} pairs have "
+        "near-equal GFLOPs. '3 seeds show' is the smallest effect, in mIoU, that they find four times in five among "
+        f"{found.comparisons} comparisons."
     )
     yield from found.remarks
     if best := found.recommended:
@@ -76,7 +76,12 @@ def calibration(found: Calibration) -> Iterator[str]:
     elif len(found.networks) < 5:
         yield "No training can be recommended, since fewer than five networks say nothing of ranking."
     else:
+        advice = (
+            "Nor does the long training agree with itself: these networks differ little against its noise."
+            if found.reference.kendall < found.enough
+            else "Train for longer."
+        )
         yield (
             f"None ranks well enough, which takes a Kendall of {found.enough} or more, above that of GFLOPs alone and "
-            "with an interval above 0. Train for longer, unless these networks differ by less than a run's noise."
+            f"with an interval above 0. {advice}"
         )

@@ -129,7 +129,13 @@ def calibration(found: Calibration) -> Table:
         "95% interval": interval(found.gflops.kendall_low, found.gflops.kendall_high, kendall),
         "at near-equal GFLOPs": kendall(found.gflops_kendall_near),
     }
-    return _table([*rows, dict.fromkeys(rows[0], "") | alone])
+    itself = {
+        "training": "long, seed against seed",
+        "noise SD": f"{found.reference_noise_sd:.2f}",
+        "Kendall": kendall(found.reference.kendall),
+        "95% interval": interval(found.reference.kendall_low, found.reference.kendall_high, kendall),
+    }
+    return _table([*rows, *(dict.fromkeys(rows[0], "") | row for row in (alone, itself))])
 
 
 def _score(row: Row) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Trains a sample of a study's networks briefly in several ways, and once at length."""
+"""Trains a sample of a study's networks briefly in several ways, and twice at length."""
 
 import itertools
 import math
@@ -27,8 +27,8 @@ from lspsearch.study.resources import batch_pixels
 _FACTORS = (0.5, 1, 2)
 _NOISE_DF, _MOST_SEEDS = 10, 4
 _COMPARISONS = 8
-# The long runs have a seed of their own. With the short runs' seed they would share its luck, and agree too well.
-_LONG_SEED = 1000
+# The long runs have seeds of their own. With the short runs' seed they would share its luck, and agree too well.
+_LONG_SEEDS = (1000, 1001)
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class _Way:
 class _Network:
     """All the trainings of one network."""
 
-    long: Candidate
+    long: list[Candidate]
     short: dict[_Way, list[Candidate]]
-    """One for each of its seeds."""
+    """Like `long`, one for each seed."""
 
     def trainings(self) -> list[Candidate]:
-        return [self.long, *itertools.chain.from_iterable(self.short.values())]
+        return [*self.long, *itertools.chain.from_iterable(self.short.values())]
 
 
 def calibrate(plan: AnyPlan, count: int, longer: int, workers: int | None, progress: Progress) -> Calibration:
@@ -60,7 +60,7 @@ def calibrate(plan: AnyPlan, count: int, longer: int, workers: int | None, progr
         seeds = min(_MOST_SEEDS, 1 + math.ceil(_NOISE_DF / (len(sample) - 1)))
         networks = [
             _Network(
-                _long(plan, one, longer),
+                [_long(plan, one, longer).later(seed) for seed in _LONG_SEEDS],
                 {way: [way.of(one).later(seed) for seed in range(seeds if n <= _NOISE_DF else 1)] for way in ways},
             )
             for n, one in enumerate(sample)
@@ -84,14 +84,14 @@ def calibrate(plan: AnyPlan, count: int, longer: int, workers: int | None, progr
             )
             for way in ways
         ]
-    sizes = " or ".join(map(str, sorted({one.long.size for one in networks})))
+    sizes = " or ".join(map(str, sorted({one.long[0].size for one in networks})))
     return conclude(options, references, comparisons, longer * plan.base.training.steps, sizes, remarks)
 
 
 def _train(
     plan: AnyPlan, database: Database, networks: list[_Network], workers: int | None, progress: Progress
 ) -> dict[str, str]:
-    long = [network.long for network in networks]
+    long = [network.long[0] for network in networks]
     plan.caches |= {size: prepare(plan.source, size, progress) for size in {one.size for one in long}}
     plan.batch_pixels = max(plan.batch_pixels, *(batch_pixels(one.training, one.size) for one in long))
     tasks = [
@@ -133,7 +133,7 @@ def _long(plan: AnyPlan, network: Candidate, longer: int) -> Candidate:
     """Every block from its first step, at the size that will ship, with a crop that covers the same share of it."""
     size = plan.input(network)
     crop = Size(*(cut * new // old for cut, new, old in zip(network.crop, size, network.size, strict=True)))
-    return replace(_Way(longer, "scratch").of(network), size=size).trained_with(crop=crop, delay=0).later(_LONG_SEED)
+    return replace(_Way(longer, "scratch").of(network), size=size).trained_with(crop=crop, delay=0)
 
 
 def _usage(plan: AnyPlan) -> tuple[int, int, int]:
@@ -151,8 +151,9 @@ class _Stored:
     def miou(self, candidates: Iterable[Candidate]) -> list[float]:
         return [self._record(candidate)["miou"] for candidate in candidates]
 
-    def reference(self, long: Candidate) -> Reference:
-        return Reference(long.architecture.digest, dict(long.parameters), self.plan.gflops(long), *self.miou([long]))
+    def reference(self, long: list[Candidate]) -> Reference:
+        first = long[0]
+        return Reference(first.architecture.digest, dict(first.parameters), self.plan.gflops(first), self.miou(long))
 
     def tried(self, way: _Way, runs: list[Candidate], per_trunk: int) -> Tried:
         plan, recipe = self.plan, self.plan.recipe(way.of(self.plan.base))
