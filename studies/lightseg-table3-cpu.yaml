@@ -3,4 +3,3 @@ space: regseg-cpu
 data: {format: camvid, size: 180x240}
 ablation:
   variants: {LightSeg: {space: lightseg-cpu}}
-  seeds: 8

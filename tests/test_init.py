@@ -83,7 +83,8 @@ def test_the_study_is_sized_to_the_time_and_the_pictures(known_speed):
         settings = StudyFile.load("study.yaml").settings
         [size], runs = settings.data.size, settings.search.trials + len(settings.baselines)
         step_s, fixed_s = sizing._cost(None, None, size)
-        assert 0.75 < runs * (settings.training.steps * step_s + fixed_s) / (60 * minutes) <= 1
+        # The rest of the time is for the fresh seeds.
+        assert 0.45 < runs * (settings.training.steps * step_s + fixed_s) / (60 * minutes) <= 0.6
         assert size.width / size.height == pytest.approx(2, rel=0.1)
         areas.append(size.height * size.width)
     assert areas[0] < areas[1] < areas[2] == 360 * 720

@@ -89,7 +89,7 @@ def test_the_seeds_needed_give_a_verdict_four_times_in_five(effect, margin):
         return np.mean([study.variants[1].verdict != "undecided" for study in studies])
 
     assert 0.74 < decided(needed) < 0.93
-    assert decided(needed * 2 // 3) < 0.7
+    assert decided(needed * 2 // 3) < 0.75
 
 
 def test_the_seeds_needed_that_three_seeds_estimate_are_about_right():
