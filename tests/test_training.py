@@ -14,10 +14,11 @@ from lspsearch.config.settings import Size
 from lspsearch.data.batches import network_input, training_batches
 from lspsearch.data.cache import prepare
 from lspsearch.errors import TrialFailure
+from lspsearch.networks.layers import SqueezeExcite
 from lspsearch.networks.network import Network
 from lspsearch.progress import Progress
 from lspsearch.study.config import StudyFile
-from lspsearch.training import cpu_kernels, metrics
+from lspsearch.training import cpu_kernels, metrics, optimizer
 from lspsearch.training.loop import initialize, train
 from lspsearch.training.loss import Loss
 from lspsearch.training.optimizer import Muon, schedule
@@ -132,7 +133,8 @@ def test_a_batch_with_no_labels_is_not_a_divergence():
 
 
 @pytest.mark.parametrize("shape", [(24, 8, 3, 3), (64, 16, 1, 1)])
-def test_muon_follows_torchs(shape):
+def test_muon_follows_torchs_but_for_its_iteration(shape, monkeypatch):
+    monkeypatch.setattr(optimizer, "_QUINTICS", [(3.4445, -4.775, 2.0315)] * 5)
     torch.manual_seed(0)
     ours = [nn.Parameter(torch.randn(shape).contiguous(memory_format=torch.channels_last)) for _ in range(2)]
     theirs = [nn.Parameter(parameter.detach().flatten(1).clone()) for parameter in ours]
@@ -147,6 +149,15 @@ def test_muon_follows_torchs(shape):
         torch.testing.assert_close(mine.flatten(1), other, atol=5e-3, rtol=0)  # torch's works in bf16
 
 
+def test_orthogonalizing_keeps_singular_vectors_and_evens_their_values():
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(30, 12), full_matrices=False)
+    values = torch.logspace(0, -1.8, 12)
+    found = left.T @ optimizer.orthogonalize((left * values @ right)[None])[0] @ right.T
+    torch.testing.assert_close(found, found.diag().diag(), atol=1e-3, rtol=0)
+    assert (found.diag() - 1).abs().max() < 0.3
+
+
 def test_schedules():
     short = [schedule(recipe(steps=100), step) for step in range(100)]
     assert (short[0], short[9], short[40], short[70], short[99]) == pytest.approx((0.1, 1, 1, 0.5, 1 / 60))
@@ -157,7 +168,7 @@ def test_schedules():
 @pytest.mark.parametrize(("kernel", "dilation", "stride"), [(5, 1, 1), (3, 4, 1), (3, 1, 2), (5, 2, 2)])
 def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(kernel, dilation, stride):
     layer = nn.Conv2d(32, 32, kernel, stride, kernel // 2 * dilation, dilation, groups=32)
-    plain = nn.Sequential(layer, nn.PReLU(32)).double()
+    plain = nn.Sequential(layer, nn.PReLU(32), SqueezeExcite(32, 8)).double()
     fast = copy.deepcopy(plain)
     cpu_kernels.speed_up(fast)
     assert all("forward" in vars(layer) for layer in fast)
@@ -188,6 +199,16 @@ def test_labels_move_with_their_images(study, flip):
     assert 8 <= mirrored <= 12 if flip else mirrored == 0
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_batches_are_the_same_when_the_data_is_kept_on_the_device(study, monkeypatch, device):
+    cache = cache_of(study)
+    expected = next(training_batches(cache, 5, Size(24, 30), True, 0, "cpu"))
+    if device == "cpu":
+        monkeypatch.setattr("lspsearch.data.batches._resident", lambda array, device: torch.tensor(array))
+    found = next(training_batches(cache, 5, Size(24, 30), True, 0, device))
+    torch.testing.assert_close(found, expected, check_device=False)
+
+
 @pytest.mark.parametrize(
     "compute",
     [
@@ -212,7 +233,7 @@ def test_numerics_have_not_changed_without_a_new_version(study):
     """If this fails after a deliberate change, raise NUMERICS and record the new losses."""
     names = ("lightseg-cpu", "regseg-cpu", "dsnet-cpu")
     losses = [train(preset(name), cache_of(study), recipe(steps=3, batch=4), CPU, 0).losses[0] for name in names]
-    assert (NUMERICS, losses) == (2, pytest.approx([3.1271, 3.1351, 2.7087], rel=2e-3))
+    assert (NUMERICS, losses) == (3, pytest.approx([2.4246, 2.4403, 1.9295], rel=2e-3))
 
 
 def test_divergence_is_a_failure_with_a_cause(study):

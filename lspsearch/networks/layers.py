@@ -91,6 +91,6 @@ def upsample(x: Tensor, factor: int, size: tuple[int, ...]) -> Tensor:
     A stride rounds odd sizes up. Resizing straight to `size` would squeeze the map, so that features lay elsewhere
     in a whole picture than they did in the training crop.
     """
-    return functional.interpolate(x, scale_factor=factor, mode="bilinear", align_corners=False)[
-        ..., : size[0], : size[1]
-    ]
+    x = functional.interpolate(x, scale_factor=factor, mode="bilinear", align_corners=False)
+    # A slice's gradient is not channels-last, which slows the layers before it, so none is taken needlessly.
+    return x if x.shape[-2:] == size else x[..., : size[0], : size[1]]

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lspsearch.networks.layers import SqueezeExcite
+
 _GROUP = 16
 
 
@@ -19,6 +21,8 @@ def speed_up(network: nn.Module) -> None:
     for layer in network.modules():
         if isinstance(layer, nn.PReLU):
             layer.forward = partial(_prelu, layer)  # type: ignore[method-assign]
+        elif isinstance(layer, SqueezeExcite):
+            layer.forward = partial(_excite, layer)  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv2d) and _is_slow_depthwise(layer):
             layer.forward = partial(_depthwise, layer)  # type: ignore[method-assign]
 
@@ -30,6 +34,15 @@ def _is_slow_depthwise(layer: nn.Conv2d) -> bool:
 
 def _prelu(layer: nn.PReLU, x: Tensor) -> Tensor:
     return torch.addcmul(x, (-x).relu(), (1 - layer.weight).to(x.dtype)[:, None, None])
+
+
+def _excite(layer: SqueezeExcite, x: Tensor) -> Tensor:
+    """With the channels as the last axis, so that the pooling's gradient lies in memory as the others do."""
+    pixels = x.permute(0, 2, 3, 1)
+    pooled = pixels.sum((1, 2)) / (x.shape[2] * x.shape[3])
+    hidden = functional.linear(pooled, layer.reduce.weight.flatten(1), layer.reduce.bias).relu()
+    gate = functional.linear(hidden, layer.expand.weight.flatten(1), layer.expand.bias).sigmoid()
+    return (pixels * gate[:, None, None]).permute(0, 3, 1, 2)
 
 
 def _depthwise(layer: nn.Conv2d, x: Tensor) -> Tensor:

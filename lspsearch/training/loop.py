@@ -65,6 +65,9 @@ def initialize(network: nn.Module, seed: int) -> None:
         elif isinstance(layer, Residual):
             # Blocks start near the identity, which lets deep networks get going as soon as shallow ones.
             layer.get_parameter("project.norm.weight").fill_(0.1)
+        elif isinstance(layer, nn.BatchNorm2d) and name.startswith("head."):
+            # At 0 the ReLU would shut half of the units. A narrow head has none to spare, and takes long to recover.
+            layer.bias.fill_(1)
 
 
 def _fit(

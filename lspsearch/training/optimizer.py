@@ -9,6 +9,10 @@ from torch import Tensor, nn
 
 from lspsearch.training.recipe import Recipe
 
+_HEAD_WIDTH = 96
+# Each is the odd quintic that comes closest to 1 over the range that the last one left, starting from 0.01 to 1.01.
+_QUINTICS = ((8.017, -22.941, 16.611), (3.612, -2.652, 0.512), (2.661, -1.945, 0.436))
+
 
 def schedule(recipe: Recipe, step: int) -> float:
     """The share of the full learning rate at a step counted from 0. It falls to nothing after the last one."""
@@ -23,17 +27,24 @@ def optimizers(parameters: dict[str, nn.Parameter], recipe: Recipe, dtype: torch
     if recipe.recipe == "sgd":
         return [torch.optim.SGD(parameters.values(), recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)]
     filters: list[nn.Parameter] = []
-    others: list[nn.Parameter] = []
+    adam: list[dict[str, Any]] = [{"params": []}]
     for name, parameter in parameters.items():
-        (filters if parameter.ndim == 4 and "classifier" not in name else others).append(parameter)
+        if parameter.ndim < 4:
+            adam[0]["params"].append(parameter)
+        elif "classifier" in name:
+            # Adam moves every weight equally fast, so at one rate a narrow head's logits would grow more slowly.
+            adam.append({"params": [parameter], "lr": recipe.adam_lr * _HEAD_WIDTH / max(8, parameter.shape[1])})
+        else:
+            filters.append(parameter)
     muon = [Muon(filters, recipe.lr, recipe.momentum, recipe.weight_decay, dtype)] if filters else []
-    return [*muon, torch.optim.AdamW(others, recipe.adam_lr, betas=(0.9, 0.95), weight_decay=0, fused=True)]
+    return [*muon, torch.optim.AdamW(adam, recipe.adam_lr, betas=(0.9, 0.95), weight_decay=0, fused=True)]
 
 
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum, orthogonalised for each layer (Jordan et al., 2024).
 
-    torch's own takes only matrices, one at a time. This one takes filters, and stacks those of one shape.
+    torch's own takes only matrices, one at a time. This one takes filters, stacks those of one shape, and makes
+    three matrix iterations do for five, with a polynomial for each (Amsel et al., 2025).
     """
 
     def __init__(
@@ -66,11 +77,11 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Brings the singular values of each matrix near 1, by Newton-Schulz iteration."""
+    """Brings each singular value that is over a hundredth of its matrix's norm to within 0.3 of 1."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(5):
+    x = x / (1.01 * x.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for a, b, c in _QUINTICS:
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.mT if tall else x
