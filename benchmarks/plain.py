@@ -1,20 +1,26 @@
-"""The baseline of every ratio: training as a competent user writes it in an afternoon.
+"""The baseline of every ratio: a search as a competent user writes it in an afternoon.
 
-One process on all cores, Pillow under a DataLoader, fp32, and LightSeg's SGD with plain cross-entropy. The networks,
-data, crop and batch are lspsearch's. It reads CamVid in the SegNet layout.
+Optuna's default sampler, one process on all cores, Pillow under a DataLoader, fp32, and LightSeg's SGD with plain
+cross-entropy. The networks, data, crop and batch are lspsearch's. It reads CamVid in the SegNet layout.
 """
 
 import itertools
 import random
+import statistics
+import time
 from pathlib import Path
 
 import numpy as np
+import optuna
 import torch
+from fvcore.nn import FlopCountAnalysis
 from PIL import Image
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
 from lspsearch.networks.network import Network
+from lspsearch.space.resolve import Overrun
+from lspsearch.study.sampling import distribution
 
 CLASSES, IGNORE = 11, 11
 SIZE, CROP, BATCH = (180, 240), (160, 224), 8
@@ -68,3 +74,40 @@ def miou(network, root):
         matrix += torch.bincount(cells, minlength=CLASSES**2)[: CLASSES**2].view(CLASSES, CLASSES)
     hits = matrix.diagonal()
     return 100 * (hits / (matrix.sum(0) + matrix.sum(1) - hits)).mean().item()
+
+
+@torch.no_grad()
+def profile(network):
+    """GFLOPs, and the median of 100 passes in milliseconds."""
+    image, times = torch.randn(1, 3, *SIZE), []
+    gflops = FlopCountAnalysis(network.eval(), image).unsupported_ops_warnings(False).total() / 1e9
+    for _ in range(10 + 100):
+        start = time.perf_counter()
+        network(image)
+        times.append(time.perf_counter() - start)
+    return gflops, 1e3 * statistics.median(times[10:])
+
+
+def trial(architecture, root, steps, seed):
+    network = train(architecture, root, steps, seed)
+    return miou(network, root), profile(network)[1]
+
+
+def search(space, root, steps, seconds, seed):
+    def objective(asked):
+        values = {name: suggest(asked, name, distribution(parameter)) for name, parameter in space.dimensions.items()}
+        try:
+            return trial(space.draw(values).architecture, root, steps, seed)
+        except Overrun:
+            raise optuna.TrialPruned from None
+
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed), directions=["maximize", "minimize"])
+    study.optimize(objective, timeout=seconds)
+    return study
+
+
+def suggest(asked, name, among):
+    if isinstance(among, optuna.distributions.CategoricalDistribution):
+        return asked.suggest_categorical(name, among.choices)
+    method = asked.suggest_int if isinstance(among.low, int) else asked.suggest_float
+    return method(name, among.low, among.high, step=among.step)

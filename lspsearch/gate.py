@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 from filelock import FileLock, ReadWriteLock, Timeout
 
@@ -15,6 +16,7 @@ from lspsearch.machine import cache_folder
 
 _TURN_S = 0.1
 _PATIENCE_S = 30
+_working = ContextVar("working", default=False)
 
 
 class _Gate:
@@ -40,7 +42,7 @@ def working(finish: Callable[[], None] = lambda: None) -> Iterator[Callable[[], 
     """
     gate = _Gate()
     gate.enter()
-    since = time.monotonic()
+    since, token = time.monotonic(), _working.set(True)
 
     def give_way() -> None:
         nonlocal since
@@ -54,15 +56,22 @@ def working(finish: Callable[[], None] = lambda: None) -> Iterator[Callable[[], 
         yield give_way
         finish()
     finally:
+        _working.reset(token)
         gate.room.release(force=True)
 
 
 @contextmanager
 def alone() -> Iterator[None]:
-    """Waits until all work has paused, and keeps it paused."""
+    """Waits until all work has paused, and keeps it paused. The caller's own work counts as paused."""
     gate = _Gate()
-    with gate.at_door(), _patiently(gate.room.acquire_write, gate.room.release):
-        yield
+    if _working.get():
+        gate.room.release()
+    try:
+        with gate.at_door(), _patiently(gate.room.acquire_write, gate.room.release):
+            yield
+    finally:
+        if _working.get():
+            gate.enter()
 
 
 @contextmanager

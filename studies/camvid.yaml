@@ -6,4 +6,4 @@ data: {format: camvid, size: 180x240}
 training: {recipe: short, steps: 200}
 objectives: [miou, latency_ms]
 baselines: [lightseg-cpu, regseg-cpu, dsnet-cpu]
-search: {sampler: tpe, trials: 40}
+search: {trials: 40}

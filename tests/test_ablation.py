@@ -10,7 +10,7 @@ import optuna
 import pytest
 import safetensors.torch
 import torch
-from helpers import ABLATION, cli, write_study
+from helpers import ABLATION, cli, scored, write_study
 
 import lspsearch
 from lspsearch import UserError
@@ -112,6 +112,17 @@ def test_cells_that_overrun_are_named_and_left_out(ablation):
     ]
     lspsearch.dry_run(ablation, changes, progress=(notes := Notes()))
     assert re.search(r"3 against the baseline.*\n.*ratio=1 start=2 is left out: .*overruns", notes.text)
+
+
+def test_one_failed_copy_leaves_the_others_their_scores(ablation, monkeypatch):
+    def score(architecture, recipe, seed):
+        if seed == 101:
+            raise TrialFailure("diverged")
+        return 50 + seed % 3
+
+    monkeypatch.setattr(jobs.loop, "train", scored(score))
+    rows = lspsearch.run(ablation, ["ablation.vary={seed: [100, 200]}"]).trials
+    assert [(row.state, row.seeds) for row in rows] == [("COMPLETE", 3), ("FAIL", 0), ("COMPLETE", 3)]
 
 
 def test_a_variant_that_fails_once_has_no_score_and_a_failed_baseline_stops_the_study(ablation, monkeypatch):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from fvcore.nn import FlopCountAnalysis
 from helpers import cli, preset, shipped_space, wait_until
 from torch import nn
 
@@ -16,21 +17,44 @@ from lspsearch.config.settings import Size
 from lspsearch.networks.network import Network
 from lspsearch.profiling import anchor, counts, folding, latency
 from lspsearch.profiling.costs import Bench
+from lspsearch.profiling.parts import parts
+from lspsearch.profiling.predicted import Predictor
 
 
 @pytest.mark.parametrize("name", ["lightseg-small", "dsnet-small", "mixed-small"])
 def test_counts_by_block_equal_those_of_the_whole_network(name):
     for draw in itertools.islice(filter(None, shipped_space(name).survey), 4):
         network = Network(draw.architecture, 7)
-        assert counts.flops(draw.architecture, 7, Size(45, 67)) == counts.fvcore_flops(
-            network, (torch.zeros(1, 3, 45, 67),)
-        )
+        whole = FlopCountAnalysis(network.eval(), torch.zeros(1, 3, 45, 67)).total()
+        assert counts.flops(draw.architecture, 7, Size(45, 67)) == whole
         assert counts.params(draw.architecture, 7) == sum(p.numel() for p in network.parameters())
 
 
 def test_an_operator_that_cannot_be_counted_is_an_error():
     with pytest.raises(RuntimeError, match="cannot count"):
-        counts.fvcore_flops(nn.Conv2d(3, 3, 3, padding="same"), (torch.zeros(1, 3, 8, 8),))
+        counts.module_flops(nn.ConvTranspose2d(3, 3, 3), [torch.zeros(0, 3, 8, 8)])
+
+
+def test_predicted_latency_adds_up_parts_that_are_each_timed_once(monkeypatch):
+    """On a simulated device, where a module takes a millisecond for each of its convolutions."""
+    built = []
+
+    def timed(module, shapes, bench):
+        built.append(module)
+        return lambda: convolutions(module)
+
+    def convolutions(module):
+        return sum(isinstance(layer, nn.Conv2d) for layer in module.modules())
+
+    monkeypatch.setattr(latency, "timed", timed)
+    networks = [(draw.architecture, Size(32, 32)) for draw in shipped_space("mixed-small").survey[:9]]
+    predictor = Predictor(3, Bench("cpu", "", "", "fp32", 1))
+    with gate.working():
+        found = predictor.ratios(networks)
+    reference = convolutions(Network(latency.REFERENCE, 8))
+    assert found == pytest.approx([convolutions(Network(one, 3)) / reference for one, _ in networks])
+    assert predictor.ratios(networks[::-1]) == found[::-1]
+    assert len(built) == 1 + len({part for one, size in networks for part in parts(one, 3, size)})
 
 
 @pytest.mark.parametrize("name", ["lightseg-cpu", "regseg-cpu", "dsnet-cpu"])
@@ -40,7 +64,7 @@ def test_folding_removes_every_batchnorm_and_keeps_the_output(name):
         for _ in range(30):
             network(image + 1)
         expected = network.eval()(image)
-        folding.fold(network, image[:1])
+        folding.fold(network)
         torch.testing.assert_close(network(image), expected, atol=1e-3, rtol=1e-3)
     assert not any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
 

@@ -5,16 +5,26 @@ import statistics
 import pytest
 from helpers import NETWORKS_IN_STUDY
 
+from lspsearch.profiling.costs import COSTS
 from lspsearch.study.candidates import Candidates
 from lspsearch.study.config import StudyFile
-from lspsearch.study.sampling import Proposer
+from lspsearch.study.cost_aware import CostAwareProposer
+from lspsearch.study.optuna_sampling import OptunaProposer
+from lspsearch.study.sampling import Brief, Proposer
 
-SAMPLERS = ["tpe", "nsga2", "gp", "random"]
+SAMPLERS = ["cost-aware", "tpe", "nsga2", "gp", "random"]
 
 
-def proposer_for(study, sampler, objectives=("miou",), excess=lambda candidate: -1, seed=0, stored=0):
+def proposer_for(study, sampler, objectives=("miou",), excess=lambda candidate: -1, seed=0, limit_ms=None):
     candidates = Candidates(StudyFile.load(str(study)))
-    return Proposer(candidates, excess, candidates.corners()[0], sampler, objectives, seed, stored)
+    brief = Brief(candidates, excess, candidates.corners()[0], objectives, seed, 0)
+    if sampler == "cost-aware":
+        return CostAwareProposer(brief, dict.fromkeys(COSTS, lambda some: list(map(bulk, some))), limit_ms)
+    return Proposer(brief) if sampler in ("random", "grid") else OptunaProposer(brief, sampler)
+
+
+def bulk(candidate):
+    return sum(block.width for _, block, _ in candidate.architecture.blocks()) + candidate.architecture.head.width
 
 
 def search(proposer, trials, score=lambda choices: 0):
@@ -37,7 +47,7 @@ def peak(choices):
     return -abs(choices["depth"] - 7) - abs(choices["width"] - 64) / 32 - 2 * (choices["head_width"] != 32)
 
 
-@pytest.mark.parametrize(("sampler", "trials"), [("tpe", 50), ("nsga2", 90), ("gp", 22)])
+@pytest.mark.parametrize(("sampler", "trials"), [("cost-aware", 22), ("tpe", 50), ("nsga2", 90), ("gp", 22)])
 def test_samplers_learn(sampler, trials):
     def late_mean(name):
         return statistics.fmean(
@@ -62,3 +72,19 @@ def test_a_tight_limit_is_kept_even_where_the_best_lies_beyond_it(sampler):
 def test_the_seed_decides_the_draws(sampler):
     first, again, other = (search(proposer_for("camvid", sampler, seed=seed), 11, peak) for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_a_latency_limit_is_kept_though_every_prediction_is_a_third_too_low():
+    proposer, met = proposer_for("camvid", "cost-aware", limit_ms=600), []
+    for _ in range(20):
+        candidate = proposer.propose()
+        measured = {"miou": bulk(candidate), "latency_ms": 1.5 * bulk(candidate)}
+        proposer.tell(candidate.identity, measured, measured["latency_ms"] / 600 - 1)
+        met.append(measured["latency_ms"])
+    assert 570 < max(met[2:]) <= 600 * 1.03
+
+
+def test_networks_that_all_seem_too_slow_are_still_timed_fastest_first(study):
+    found = search(proposer_for(study, "cost-aware", limit_ms=1), 100)
+    assert len(found) == NETWORKS_IN_STUDY
+    assert list(map(bulk, found)) == sorted(map(bulk, found))

@@ -31,7 +31,7 @@ def _search(study: StoredStudy) -> tuple[list[TrialRow], list[TrialRow]]:
 
     def filled(row: TrialRow, link: Link, finalist: bool) -> TrialRow:
         fresh = found.runs(link, study.fresh_seeds) if finalist and row.state == "COMPLETE" else []
-        row.protocol, row.confirmed, row.cause = protocol, bool(fresh), row.cause or study.failures.get(link.protocol)
+        row.protocol, row.confirmed, row.cause = protocol, bool(fresh), row.cause or study.failures.get(link.training)
         found.fill(row, link, fresh or (found.runs(link) if row.state == "COMPLETE" else []))
         return row
 
@@ -53,7 +53,7 @@ def _ablation(study: StoredStudy, design: Design) -> Ablation:
     found = _Measurements(study, [variant.link for variant in design.variants])
     rows, class_iou = [], []
     for variant in design.variants:
-        trial, cause = trials[variant.link.training], study.failures.get(variant.link.protocol)
+        trial, cause = trials[variant.link.training], study.failures.get(variant.link.training)
         runs = found.runs(variant.link, range(variant.seed, variant.seed + design.seeds))
         whole = len(runs) == design.seeds and variant.link.timing in found.timings
         state = "FAIL" if cause else "COMPLETE" if whole else "RUNNING" if trial.state == "RUNNING" else "WAITING"

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from lspsearch.config.settings import ImageSize, Positive, Settings
+from lspsearch.config.settings import ImageSize, Positive, Settings, Size
 from lspsearch.keys import content_key
 
 METHOD = 1
-"""Part of every stored timing's key. Raise it with any change to how networks are built for timing, or timed."""
+"""Part of every stored timing's key. Raise it with any change that moves a timing's expected ratio."""
 
 COSTS = {"latency_ms": "Latency (ms)", "gflops": "GFLOPs", "params": "Parameters"}
 
@@ -24,6 +24,9 @@ class ProfileSettings(Settings):
     precision: Precision = "auto"
     threads: Threads = 1
     input: ImageSize | None = None
+
+    def size_for(self, trained_at: Size) -> Size:
+        return self.input or trained_at
 
 
 @dataclass(frozen=True)

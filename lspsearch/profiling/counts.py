@@ -1,32 +1,32 @@
-"""Parameters and operations. Networks in a space share most blocks, so each distinct one is counted once."""
+"""Parameters and operations. Each distinct part is counted once, on a batch of no images, which costs no arithmetic."""
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from lspsearch import devices
 from lspsearch.config.settings import Size
 from lspsearch.errors import TrialFailure
-from lspsearch.networks import blocks, heads
-from lspsearch.networks.layers import upsample
 from lspsearch.networks.network import Network
 from lspsearch.profiling.costs import Counts
-from lspsearch.space.architecture import Architecture, Feature
-from lspsearch.space.blocks import AnyHead
+from lspsearch.profiling.parts import Part, parts
+from lspsearch.space.architecture import Architecture
 
+# fvcore's conventions, from an operator's arguments and its output.
+_RULES: dict[str, Callable[[Sequence[Tensor], Tensor], int]] = {
+    "conv2d": lambda inputs, output: inputs[1].numel() * math.prod(output.shape[2:]),
+    "batch_norm": lambda inputs, output: 2 * math.prod(output.shape[1:]),
+    "interpolate": lambda inputs, output: 4 * math.prod(output.shape[1:]),
+    "adaptive_avg_pool2d": lambda inputs, output: math.prod(inputs[0].shape[1:]),
+}
 # Operators that fvcore has no rule for, and that published counts therefore leave out.
-_FREE = {"aten::add", "aten::avg_pool2d", "aten::mul", "aten::prelu", "aten::sigmoid"}
-
-
-class _Part(NamedTuple):
-    build: Callable[..., nn.Module]
-    arguments: tuple[Any, ...]
-    inputs: tuple[Feature, ...]
+_FREE = {"__getitem__", "add", "avg_pool2d", "cat", "mul", "prelu", "relu", "sigmoid"}
 
 
 def count(architecture: Architecture, classes: int, size: Size) -> Counts:
@@ -34,12 +34,12 @@ def count(architecture: Architecture, classes: int, size: Size) -> Counts:
 
 
 def params(architecture: Architecture, classes: int) -> int:
-    return sum(_params(part) for part in _parts(architecture, classes, Size(1, 1)))
+    return sum(map(_params, parts(architecture, classes, Size(1, 1))))
 
 
 def flops(architecture: Architecture, classes: int, size: Size) -> int:
     """fvcore's count for one image: a multiply-add counts once."""
-    return sum(_flops(part, size) for part in _parts(architecture, classes, size))
+    return sum(map(_flops, parts(architecture, classes, size)))
 
 
 def gflops(architecture: Architecture, classes: int, size: Size) -> float:
@@ -60,44 +60,41 @@ def thop_flops(architecture: Architecture, classes: int, size: Size) -> int:
         return round(thop.profile(network, (image,), verbose=False)[0])
 
 
-def fvcore_flops(module: nn.Module, inputs: tuple[Tensor, ...]) -> int:
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        from fvcore.nn import FlopCountAnalysis
-
-        analysis = FlopCountAnalysis(module.eval(), inputs)
-        total = analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).total()
-    if unknown := analysis.unsupported_ops().keys() - _FREE:
-        raise RuntimeError(f"fvcore cannot count {', '.join(sorted(unknown))}")
-    return int(total)
+def module_flops(module: nn.Module, inputs: Sequence[Tensor]) -> int:
+    """For each image of the batch."""
+    module.eval()
+    with torch.inference_mode(), _Counter() as counter:
+        module(*inputs)
+    return counter.total
 
 
-def _parts(architecture: Architecture, classes: int, size: Size) -> Iterator[_Part]:
-    yield _Part(blocks.stem, (architecture.stem,), (Feature(3, 1),))
-    for _, block, before in architecture.blocks():
-        yield _Part(blocks.block, (block, before.width), (before,))
-    inputs = tuple(architecture.head_inputs())
-    if architecture.attention:
-        yield _Part(blocks.attention, (inputs[-1].width,), inputs[-1:])
-    yield _Part(_FullSizeHead, (architecture.head, inputs, classes, size), inputs)
+class _Counter(TorchFunctionMode):
+    total = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        output, name = func(*args, **kwargs or {}), func.__name__
+        if name in _RULES:
+            self.total += _RULES[name](args, output)
+        elif isinstance(output, Tensor) and name not in _FREE:
+            raise RuntimeError(f"cannot count {name}")
+        return output
 
 
-class _FullSizeHead(nn.Module):
-    def __init__(self, head: AnyHead, inputs: tuple[Feature, ...], classes: int, size: Size) -> None:
-        super().__init__()
-        self.head = heads.head(head, [feature.width for feature in inputs], classes)
-        self.stride, self.size = inputs[0].stride, size
+class _Unset(TorchFunctionMode):
+    """Leaves weights as they were allocated, so that a large one takes no time and touches no memory."""
 
-    def forward(self, *features: Tensor) -> Tensor:
-        return upsample(self.head(*features), self.stride, self.size)
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return None if func.__name__.endswith("uniform_") else func(*args, **kwargs or {})
 
 
-@lru_cache(4096)
-def _params(part: _Part) -> int:
-    with torch.device("meta"):
-        return sum(parameter.numel() for parameter in part.build(*part.arguments).parameters())
+@lru_cache(1 << 16)
+def _params(part: Part) -> int:
+    with torch.device("meta"), _Unset():
+        return sum(parameter.numel() for parameter in part.build().parameters())
 
 
-@lru_cache(4096)
-def _flops(part: _Part, size: Size) -> int:
-    inputs = tuple(torch.zeros(1, width, *size.at_stride(stride)) for width, stride in part.inputs)
-    return fvcore_flops(part.build(*part.arguments), inputs)
+@lru_cache(1 << 16)
+def _flops(part: Part) -> int:
+    with _Unset():
+        module = part.build()
+    return module_flops(module, [torch.empty(shape) for shape in part.shapes(batch=0)])

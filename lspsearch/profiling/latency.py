@@ -7,7 +7,7 @@ network, and the ratio of the two is what is kept: see `anchor` for how it becom
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import nn
@@ -17,7 +17,7 @@ from lspsearch.config.node import Node
 from lspsearch.config.settings import Size
 from lspsearch.networks.network import Network
 from lspsearch.profiling.costs import Bench, ProfileSettings, Timing
-from lspsearch.profiling.folding import fold
+from lspsearch.profiling.folding import checked_fold
 from lspsearch.space.architecture import Architecture
 
 # Changing this network changes the meaning of every stored ratio: raise costs.METHOD with it.
@@ -33,9 +33,9 @@ REFERENCE = Architecture.model_validate(
     }
 )
 
-_SECONDS = 0.9
-_MAX_ROUNDS = 3
-_STEADY = 0.04
+_SECONDS = 0.4
+_MAX_ROUNDS = 6
+_STEADY = 0.03
 _MIN_TURNS = 7
 _TURN_MS = 12
 
@@ -52,7 +52,7 @@ def bench_for(settings: ProfileSettings, node: Node) -> Bench:
 def measure(architecture: Architecture, classes: int, size: Size, bench: Bench) -> Timing:
     with devices.threads(bench.threads):
         with gate.working(lambda: devices.synchronize(bench.device)):
-            network, reference = _deployed(architecture, classes, size, bench), _deployed(REFERENCE, 8, size, bench)
+            network, reference = deployed(architecture, classes, size, bench), deployed(REFERENCE, 8, size, bench)
         with gate.alone():
             return in_turns(network, reference, _SECONDS)
 
@@ -60,19 +60,19 @@ def measure(architecture: Architecture, classes: int, size: Size, bench: Bench) 
 def glance(architecture: Architecture, classes: int, size: Size, bench: Bench) -> float:
     """The best of a few passes, in milliseconds: quick, and too rough to store."""
     with devices.threads(bench.threads), gate.alone():
-        network = _deployed(architecture, classes, size, bench)
+        network = deployed(architecture, classes, size, bench)
         return min(network() for _ in range(max(2, min(20, round(100 / network())))))
 
 
 def in_turns(network: Pass, reference: Pass, seconds: float) -> Timing:
     passes = {run: _warm_up(run) for run in (network, reference)}
     turns: list[list[float]] = []
-    for _ in range(_MAX_ROUNDS):
+    for rounds in range(1, _MAX_ROUNDS + 1):
         end = time.monotonic() + seconds
         while len(turns) < _MIN_TURNS or time.monotonic() < end:
             turns.append([statistics.median([run() for _ in range(sum(n))][n[0] :]) for run, n in passes.items()])
         low, middle, high = statistics.quantiles([own / other for own, other in turns], n=4)
-        if high - low < _STEADY * middle:
+        if high - low < _STEADY * math.sqrt(rounds) * middle:  # a median of more turns bears more scatter
             break
     # A busy neighbour slows unlike networks unequally, so the ratio is taken from the quieter turns.
     quiet = sorted(turns, key=math.prod)[: max(_MIN_TURNS, len(turns) // 2)]
@@ -88,7 +88,7 @@ def _warm_up(run: Pass) -> tuple[int, int]:
     return int(pass_ms < 50), max(1, min(10, round(_TURN_MS / pass_ms)))
 
 
-def _deployed(architecture: Architecture, classes: int, size: Size, bench: Bench) -> Pass:
+def deployed(architecture: Architecture, classes: int, size: Size, bench: Bench) -> Pass:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(0)
         network = Network(architecture, classes)
@@ -96,15 +96,20 @@ def _deployed(architecture: Architecture, classes: int, size: Size, bench: Bench
             if isinstance(layer, nn.BatchNorm2d):  # a new one does nothing, which would make the fold's check empty
                 for tensor in (*layer.parameters(), layer.get_buffer("running_mean"), layer.get_buffer("running_var")):
                     tensor.add_(torch.rand_like(tensor) - 0.5, alpha=0.4)
-        fold(network, torch.randn(1, 3, 64, 64))
-        form = {"device": bench.device, "dtype": devices.DTYPES[bench.precision], "memory_format": torch.channels_last}
-        image = torch.randn(1, 3, *size).to(**form)  # type: ignore[call-overload]
-        network.to(**form)  # type: ignore[call-overload]
+        checked_fold(network, torch.randn(1, 3, 64, 64))
+    return timed(network, [(1, 3, *size)], bench)
+
+
+def timed(module: nn.Module, shapes: Sequence[tuple[int, ...]], bench: Bench) -> Pass:
+    """Moves the module to the bench, and gives it inputs of these shapes."""
+    form = {"device": bench.device, "dtype": devices.DTYPES[bench.precision], "memory_format": torch.channels_last}
+    inputs = [torch.empty(shape, **form).fill_(0.5) for shape in shapes]  # type: ignore[call-overload]
+    module.to(**form)  # type: ignore[call-overload]
 
     @torch.inference_mode()
     def run() -> float:
         start = time.perf_counter()
-        network(image)
+        module(*inputs)
         devices.synchronize(bench.device)
         return (time.perf_counter() - start) * 1e3
 

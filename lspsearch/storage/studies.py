@@ -109,7 +109,7 @@ class StoredStudy:
 
     @property
     def failures(self) -> dict[str, str]:
-        """By protocol, why an ablation's variant or a fresh seed failed in the latest run."""
+        """By the key of its first training, why an ablation's variant or a fresh seed failed in the latest run."""
         return self._notes.get("failures", {})
 
     def start(self, remarks: list[str], reference_ms: dict[str, float]) -> None:
@@ -122,8 +122,8 @@ class StoredStudy:
     def set_confirmation(self, finalists: list[int], seeds: int) -> None:
         self._note(finalists=finalists, confirm=seeds)
 
-    def add_failure(self, link: Link, cause: str) -> None:
-        self._note(failures=self.failures | {link.protocol: cause})
+    def add_failure(self, first_training: str, seed: int, cause: str) -> None:
+        self._note(failures=self.failures | {first_training: f"on seed {seed}: {cause}"})
 
     def set_elapsed(self, seconds: float) -> None:
         self._note(elapsed_s=seconds)

@@ -26,11 +26,14 @@ def agenda(plan: AblationPlan, stored: StoredStudy, ledger: Ledger, budget: Budg
         for variant, first, number in zip(design.variants, candidates, numbers, strict=True):
             candidate = first.later(offset)
             name = f"{variant.name}, seed {candidate.seed}" if design.seeds else variant.name
-            tasks.append(Task(name, candidate, plan.link(candidate), number, to_train=design.seeds > 0))
+            tasks.append(
+                Task(name, candidate, plan.link(candidate), number, variant.link.training, to_train=design.seeds > 0)
+            )
 
     def record(task: Task, cause: str | None) -> None:
         trials.record(task, cause)
-        ledger.keep_weights(first.link.training for first in tasks[: len(numbers)])
+        if task.spent_s or task is tasks[-1]:
+            ledger.keep_weights(variant.link.training for variant in design.variants)
         if cause and task.number == numbers[0]:
             raise UserError(f"the baseline failed on seed {task.candidate.seed}, so nothing can be compared: {cause}")
 
@@ -63,7 +66,7 @@ class _Trials:
 
     def record(self, task: Task, cause: str | None) -> None:
         if cause:
-            self.stored.add_failure(task.link, f"on seed {task.candidate.seed}: {cause}")
+            self.stored.add_failure(task.series, task.candidate.seed, cause)
         if task.number not in self.unfinished:
             return
         if cause:

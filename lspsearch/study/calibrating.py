@@ -23,10 +23,12 @@ from lspsearch.study.candidate import Candidate, check_training
 from lspsearch.study.driver import Task
 from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
 from lspsearch.study.resources import batch_pixels
+from lspsearch.study.sampling import Proposer
 
 _FACTORS = (0.5, 1, 2)
 _NOISE_DF, _MOST_SEEDS = 10, 4
 _COMPARISONS = 8
+_DRAWS = 1000
 # The long runs have seeds of their own. With the short runs' seed they would share its luck, and agree too well.
 _LONG_SEEDS = (1000, 1001)
 
@@ -66,7 +68,7 @@ def calibrate(plan: AnyPlan, count: int, longer: int, workers: int | None, progr
             for n, one in enumerate(sample)
         ]
         failures = _train(plan, database, networks, workers, progress)
-        networks = [one for one in networks if not any(plan.link(run).protocol in failures for run in one.trainings())]
+        networks = [one for n, one in enumerate(networks) if str(n) not in failures]
         repeated = [one for one in networks if len(one.short[ways[0]]) > 1]
         if failures:
             remarks.append(f"{len(sample) - len(networks)} of {len(sample)} networks failed: {min(failures.values())}.")
@@ -95,7 +97,13 @@ def _train(
     plan.caches |= {size: prepare(plan.source, size, progress) for size in {one.size for one in long}}
     plan.batch_pixels = max(plan.batch_pixels, *(batch_pixels(one.training, one.size) for one in long))
     tasks = [
-        Task(f"network {n}, {run.training.steps} steps, seed {run.seed}", run, plan.link(run), to_time=False)
+        Task(
+            f"network {n}, {run.training.steps} steps, seed {run.seed}",
+            run,
+            plan.link(run),
+            series=str(n),
+            to_time=False,
+        )
         for n, network in enumerate(networks)
         for run in network.trainings()
     ]
@@ -108,15 +116,21 @@ def _train(
 
 
 def _sample(plan: AnyPlan, count: int) -> list[Candidate]:
-    """An ablation's variants, or a random sample of the space within its limits on params and GFLOPs."""
-    drawn = plan.design()[1] if isinstance(plan, AblationPlan) else plan.candidates.sample()
-    drawn = list({plan.link(one).training: one for one in drawn}.values())
-    random.Random(f"calibrate {plan.study.settings.seed}").shuffle(drawn)
-    allowed = (one for one in drawn if isinstance(plan, AblationPlan) or plan.screen.excess(one) <= 0)
-    networks = list(itertools.islice(allowed, count))
+    networks = plan.design()[1] if isinstance(plan, AblationPlan) else _across_costs(plan, count)
     if len(networks) < 2:
         raise plan.study.root.at("space").error("calibrate ranks networks, and found fewer than two within the limits")
-    return networks
+    random.Random(f"calibrate {plan.study.settings.seed}").shuffle(networks)
+    return networks[:count]
+
+
+def _across_costs(plan: SearchPlan, count: int) -> list[Candidate]:
+    """Random networks at even steps of log GFLOPs, as a search tries them. Plain draws would hold no cheap one."""
+    drawn = itertools.islice(iter(Proposer(plan.brief(0)).propose, None), max(_DRAWS, count))
+    left = [(math.log(gflops), one) for one in drawn if (gflops := plan.gflops(one)) < math.inf]
+    costs, chosen = [cost for cost, _ in left], []
+    for target in np.linspace(min(costs, default=0), max(costs, default=0), min(count, len(left))):
+        chosen.append(left.pop(int(np.argmin([abs(cost - target) for cost, _ in left])))[1])
+    return chosen
 
 
 def _ways(plan: AnyPlan, networks: list[Candidate]) -> tuple[list[_Way], list[str]]:
@@ -170,5 +184,6 @@ class _Stored:
         return record["step_s"] * candidate.training.steps + record["scoring_s"]
 
     def _record(self, candidate: Candidate) -> Record:
-        [record] = self.database.find(schema.trainings, "key", [self.plan.link(candidate).training])
+        record = self.database.get(schema.trainings, self.plan.link(candidate).training)
+        assert record
         return record

@@ -99,5 +99,5 @@ class Candidates:
             raise node.error("needs a budget: trials, time or both")
         if search.sampler == "grid" and combinations(self.dimensions) > MAX_GRID:
             raise node.at("sampler").error(
-                f"this space has more combinations than a grid's limit of {MAX_GRID:,}. Use tpe, nsga2, gp or random."
+                f"this space has more combinations than a grid's limit of {MAX_GRID:,}. Use another sampler."
             )

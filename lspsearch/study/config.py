@@ -32,7 +32,7 @@ class Limits(Settings):
 
 
 class SearchSettings(Settings):
-    sampler: Literal["tpe", "nsga2", "gp", "random", "grid"] = "tpe"
+    sampler: Literal["cost-aware", "tpe", "nsga2", "gp", "random", "grid"] = "cost-aware"
     trials: Positive | None = None
     time: Seconds | None = None
     confirm: Seeds = 3

@@ -27,6 +27,8 @@ class Task:
     link: Link
     number: int | None = None
     """Of the trial that it belongs to."""
+    series: str = ""
+    """Shared by tasks whose scores are averaged, so that one's failure spoils them all."""
     to_time: bool = True
     to_train: bool = True
     latency_limit_ms: float | None = None

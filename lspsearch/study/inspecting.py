@@ -1,14 +1,10 @@
 """Looks into a study's trained networks. One whose weights were dropped is trained again."""
 
 from collections.abc import Sequence
-from pathlib import Path
-
-from pydantic import TypeAdapter
 
 from lspsearch.analysis.results import load
-from lspsearch.config.node import Node
-from lspsearch.config.settings import ImageSize, Size
-from lspsearch.errors import TrialFailure, UserError, offer
+from lspsearch.config.settings import Size
+from lspsearch.errors import TrialFailure, UserError
 from lspsearch.profiling.fields import Field, effective_fields
 from lspsearch.progress import Progress
 from lspsearch.storage import schema
@@ -16,13 +12,14 @@ from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.study import runner
 from lspsearch.study.candidate import Candidate
+from lspsearch.study.lookup import input_size, no_such_trial
 from lspsearch.study.planning import AblationPlan, AnyPlan
 
 _SHOWN = 6
 
 
 def fields(plan: AnyPlan, trials: Sequence[str], input: str | None, progress: Progress) -> list[Field]:
-    size = Node(input, "--input", "", Path()).convert(TypeAdapter[Size](ImageSize)) if input else None
+    size = input_size(input)
     found = []
     with Database(runner.location(plan)) as database:
         stored = StoredStudy(database, plan.study.name)
@@ -32,7 +29,7 @@ def fields(plan: AnyPlan, trials: Sequence[str], input: str | None, progress: Pr
         rows = results.trials if results.ablation else results.baselines + results.front
         for trial in dict.fromkeys(trials) or [row.label for row in rows if row.seeds and row.label in known][:_SHOWN]:
             if trial not in known:
-                raise UserError(f"the study '{stored.name}' has no '{trial}'. {offer(trial, list(known)[:100])}")
+                raise no_such_trial(stored, trial, known)
             candidate = known[trial]
             name = next(name for name, one in known.items() if one is candidate)
             name = f"trial {name}" if name.isdecimal() else name

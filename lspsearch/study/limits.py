@@ -24,7 +24,7 @@ class Screen:
         self.classes = classes
 
     def input(self, candidate: Candidate) -> Size:
-        return self.study.settings.profile.input or candidate.size
+        return self.study.settings.profile.size_for(candidate.size)
 
     def params(self, candidate: Candidate) -> float:
         return counts.params(candidate.architecture, self.classes)
@@ -42,9 +42,9 @@ class Screen:
     def small_network(self, bench: Bench) -> Candidate:
         """A network within the limits, for the search to fall back on. Refuses limits that none meets."""
         start = (self.candidates.corners() or self.candidates.sample())[0]
-        for name, cost, guide in (("params", self.params, self.params), ("gflops", self.gflops, self._rough_flops)):
+        for name, cost in (("params", self.params), ("gflops", self.gflops)):
             if (limit := getattr(self.limits, name)) and cost(start) > limit:
-                start = self._descend(start, guide)
+                start = self._descend(start, cost)
                 if cost(start) > limit:
                     raise self._refusal(name, f"the smallest found has at least {_figure(cost(start))}")
         small = self._descend(start, self.excess)
@@ -61,13 +61,9 @@ class Screen:
             raise self._refusal("latency_ms", f"the fastest found takes {fastest:.3g} ms on {bench}")
         return small
 
-    def _rough_flops(self, candidate: Candidate) -> float:
-        """Counted on a small input and scaled, which takes far less time than a large one."""
-        return counts.flops(candidate.architecture, self.classes, Size(128, 128)) * math.prod(self.input(candidate))
-
     def _likely_fastest(self, small: Candidate) -> Iterator[Candidate]:
         yield small
-        leanest = self._descend(small, self._rough_flops)
+        leanest = self._descend(small, self.gflops)
         if leanest.architecture != small.architecture and self.excess(leanest) <= 0:
             yield leanest
 

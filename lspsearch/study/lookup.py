@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -69,7 +69,7 @@ def profile_request(
     settings = node.parse(ProfileSettings) if node.value is not None else ProfileSettings()
     if settings.input:
         raise node.at("input").error("is given with --input here")
-    chosen = Node(size, "--input", "", Path()).convert(TypeAdapter[Size](ImageSize)) if size else None
+    chosen = input_size(size)
     if classes is not None:
         Node(classes, "--classes", "", Path()).convert(TypeAdapter[int](Annotated[int, Field(ge=1, le=4096)]))
     stored, edits = under("storage", "name"), under("network", "parameters")
@@ -85,6 +85,14 @@ def profile_request(
             subject = Subject(name, _with_values(space, values), DEFAULT_CLASSES, DEFAULT_INPUT)
         subjects.append(subject._replace(classes=classes or subject.classes, size=chosen or subject.size))
     return subjects, settings, node
+
+
+def input_size(given: str | None) -> Size | None:
+    return Node(given, "--input", "", Path()).convert(TypeAdapter[Size](ImageSize)) if given else None
+
+
+def no_such_trial(study: StoredStudy, trial: int | str, known: Iterable[str]) -> UserError:
+    return UserError(f"the study '{study.name}' has no '{trial}'. {offer(trial, list(known)[:100])}")
 
 
 def yaml_of(name: str, assignments: Sequence[str]) -> str:
@@ -105,7 +113,7 @@ def weights_of(study: StoredStudy, trial: int | str) -> bytes:
     links |= {variant.name: variant.link for variant in study.design.variants} if study.design else {}
     links |= {str(trial.number): trial.link for trial in study.trials()}
     if str(trial) not in links:
-        raise UserError(f"the study '{study.name}' has no '{trial}'. {offer(trial, list(links)[:100])}")
+        raise no_such_trial(study, trial, links)
     found = study.database.find(schema.weights, "training", [links[str(trial)].training])
     if not found:
         raise UserError(

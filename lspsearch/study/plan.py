@@ -69,7 +69,7 @@ class Plan:
 
     def input(self, candidate: Candidate) -> Size:
         """The size at which its costs are taken."""
-        return self.study.settings.profile.input or candidate.size
+        return self.study.settings.profile.size_for(candidate.size)
 
     def gflops(self, candidate: Candidate) -> float:
         return counts.gflops(candidate.architecture, len(self.source.classes), self.input(candidate))

@@ -41,7 +41,7 @@ def run(plan: AnyPlan, workers: int | None, progress: Progress, began: float) ->
             raise UserError(f"the study '{name}' in {database.location} is already running") from None
         with lock:
             stored = _resumable(plan, database) or StoredStudy.create(database, name, plan.definition())
-            inputs = {plan.study.settings.profile.input or size for size in plan.caches}
+            inputs = set(map(plan.study.settings.profile.size_for, plan.caches))
             new = {str(s): anchor.reference_ms(plan.bench, s) for s in inputs if str(s) not in stored.reference_ms}
             stored.start(plan.source.remarks(at_most=1000), new)
             with Workers(workers or plan.workers()) as pool:
@@ -61,11 +61,11 @@ def dry_run(plan: AnyPlan, workers: int | None, progress: Progress) -> Estimate:
 def train_all(
     plan: Plan, database: Database, tasks: list[Task], workers: int | None, progress: Progress
 ) -> dict[str, str]:
-    """Trainings that belong to no stored study. Returns the causes of those that failed, by protocol."""
+    """Trainings that belong to no stored study. Returns the causes of those that failed, by series."""
     ledger, failures = Ledger(plan, database), {}
 
     def record(task: Task, cause: str | None) -> None:
-        failures.update({task.link.protocol: cause} if cause else {})
+        failures.update({task.series: cause} if cause else {})
 
     with Workers(workers or plan.workers()) as pool:
         Driver(Series(tasks, ledger, Budget(0, pool.count), progress, record), ledger, pool, progress).run()

@@ -8,14 +8,17 @@ from typing import Any
 from lspsearch import gate
 from lspsearch.analysis.front import on_front
 from lspsearch.errors import UserError
+from lspsearch.profiling.predicted import Predictor
 from lspsearch.progress import Outcome, Progress, Status
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.study.budget import Budget
 from lspsearch.study.candidate import Candidate
 from lspsearch.study.config import CONFIRMING_SHARE
+from lspsearch.study.cost_aware import Cost, CostAwareProposer
 from lspsearch.study.driver import Task
 from lspsearch.study.ledger import Ledger
+from lspsearch.study.optuna_sampling import SAMPLERS, OptunaProposer
 from lspsearch.study.planning import SearchPlan
 from lspsearch.study.sampling import Proposer
 from lspsearch.study.series import Series
@@ -29,7 +32,7 @@ class Search:
         self, plan: SearchPlan, stored: StoredStudy, ledger: Ledger, budget: Budget, progress: Progress
     ) -> None:
         self.plan, self.stored, self.ledger, self.budget, self.progress = plan, stored, ledger, budget, progress
-        self.settings = settings = plan.study.settings
+        self.settings = plan.study.settings
         self.queue: deque[Task] = deque()
         self.front: dict[str, dict[str, float]] = {}
         """By the scores that the sampler saw."""
@@ -39,15 +42,7 @@ class Search:
         self.begun = len(trials)
         self.finalists = [trial.link.training for trial in trials if trial.number in stored.finalists]
         budget.total = min(filter(None, (plan.search.trials, networks if exact else None)), default=None)
-        self.proposer = Proposer(
-            plan.candidates,
-            plan.screen.excess,
-            plan.small,
-            plan.search.sampler,
-            settings.objectives,
-            settings.seed,
-            len(trials),
-        )
+        self.proposer = _proposer(plan, stored.reference_ms, len(trials))
         for name, candidate in plan.candidates.baselines.items():
             ledger.add_network(candidate)
             self.queue.append(Task(name, candidate, plan.link(candidate)))
@@ -130,18 +125,22 @@ class Search:
         networks = {f"trial {trial.number}": plan.candidates.get(trial.choices) for trial in trials}
         baselines = [name for name, (_, cause) in self.stored.baselines.items() if not cause]
         networks |= {f"baseline {name}": plan.candidates.baselines[name] for name in baselines}
-        fresh = [(name, one.later(n)) for n in range(1, seeds + 1) for name, one in networks.items() if one]
-        fresh = [(name, one) for name, one in fresh if "miou" not in self.ledger.measured(plan.link(one))]
+        tasks = [
+            Task(f"{name}, seed {one.seed + n}", one.later(n), plan.link(one.later(n)), series=plan.link(one).training)
+            for n in range(1, seeds + 1)
+            for name, one in networks.items()
+            if one
+        ]
+        fresh = [task for task in tasks if "miou" not in self.ledger.measured(task.link)]
         if fresh and not self.budget.out_of_time():
             self.progress.note(f"Training the front{' and the baselines' if baselines else ''} on fresh seeds")
 
         def record(task: Task, cause: str | None) -> None:
             if cause:
-                self.stored.add_failure(task.link, f"on seed {task.candidate.seed}: {cause}")
+                self.stored.add_failure(task.series, task.candidate.seed, cause)
             self._keep_weights([])
 
-        tasks = (Task(f"{name}, seed {one.seed}", one, plan.link(one)) for name, one in fresh)
-        return Series(tasks, self.ledger, self.budget, self.progress, record)
+        return Series(fresh, self.ledger, self.budget, self.progress, record)
 
     def _trial(self, candidate: Candidate, number: int) -> Task:
         limit = self.settings.limits.latency_ms
@@ -175,3 +174,22 @@ class Search:
     def _hopeless(self) -> bool:
         all_fail = not self.front and self.failures >= MAX_FAILURES_AT_START
         return all_fail or self.rejections >= MAX_REJECTIONS_IN_A_ROW
+
+
+def _proposer(plan: SearchPlan, reference_ms: dict[str, float], stored_trials: int) -> Proposer:
+    brief, screen, sampler = plan.brief(stored_trials), plan.screen, plan.search.sampler
+    if sampler != "cost-aware":
+        return OptunaProposer(brief, sampler) if sampler in SAMPLERS else Proposer(brief)
+    predictor = Predictor(screen.classes, plan.bench)
+
+    def latency_ms(candidates: Sequence[Candidate]) -> list[float]:
+        networks = [(one.architecture, plan.input(one)) for one in candidates]
+        pairs = zip(predictor.ratios(networks), networks, strict=True)
+        return [ratio * reference_ms[str(size)] for ratio, (_, size) in pairs]
+
+    costs: dict[str, Cost] = {
+        "params": lambda candidates: list(map(screen.params, candidates)),
+        "gflops": lambda candidates: list(map(screen.gflops, candidates)),
+        "latency_ms": latency_ms,
+    }
+    return CostAwareProposer(brief, costs, screen.limits.latency_ms)

@@ -28,7 +28,7 @@ class Series:
 
     def ended(self, task: Task, state: str, cause: str | None, unfinished: Sequence[Task]) -> None:
         if cause:  # a mean of the seeds that survive would flatter it, so its other seeds are of no use
-            left = deque(other for other in self.queue if other.link.protocol != task.link.protocol)
+            left = deque(other for other in self.queue if other.series != task.series)
             self.budget.done += len(self.queue) - len(left)
             self.queue = left
         self.budget.done += 1

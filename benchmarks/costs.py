@@ -1,0 +1,54 @@
+"""How quickly and how well candidates' costs are known: python -m benchmarks.costs"""
+
+import numpy as np
+import torch
+from fvcore.nn import FlopCountAnalysis
+
+from benchmarks.common import BENCH, SIZE, drawn, finish, space, timed
+from benchmarks.plain import CLASSES
+from lspsearch.config.settings import Size
+from lspsearch.networks.network import Network
+from lspsearch.profiling import counts, latency
+from lspsearch.profiling.predicted import Predictor
+
+SPACES = ("lightseg-small", "mixed-small", "dsnet-small", "lightseg-full")
+CANDIDATES, COUNTED, TIMED = 1000, 5, 20
+
+
+def costs(loaded, predictor, candidates):
+    """From parameters to params, GFLOPs and latency."""
+    networks = [loaded.draw(values).architecture for values in candidates]
+    counted = [(counts.params(one, CLASSES), counts.flops(one, CLASSES, SIZE)) for one in networks]
+    return counted, predictor.ratios([(one, SIZE) for one in networks])
+
+
+def whole(architecture):
+    network = Network(architecture, CLASSES).eval()
+    flops = FlopCountAnalysis(network, torch.zeros(1, 3, *SIZE)).unsupported_ops_warnings(False).total()
+    return sum(parameter.numel() for parameter in network.parameters()), flops
+
+
+def main():
+    ratios, errors, equal = {}, [], []
+    for name in ("regseg", "lightseg-large", "dsnet"):
+        [network] = drawn(name, 1)
+        print(f"{name} at 1024x2048: counted in {timed(counts.count, network, 19, Size(1024, 2048))[1]:.3f} s")
+    for name in SPACES:
+        loaded, predictor = space(name), Predictor(CLASSES, BENCH)
+        networks = drawn(name, min(CANDIDATES, loaded.size()[0] // 2))
+        _, cold_s = timed(costs, loaded, predictor, networks.values())
+        (counted, predicted), warm_s = timed(costs, loaded, predictor, networks.values())
+        truth, fvcore_s = timed(list, map(whole, list(networks)[:COUNTED]))
+        equal += [own == true for own, true in zip(counted, truth, strict=False)]
+        measured = [latency.measure(one, CLASSES, SIZE, BENCH).ratio for one in list(networks)[:TIMED]]
+        errors += (own := np.abs(np.divide(predicted[:TIMED], measured) - 1).tolist())
+        ratios[f"{name} against fvcore"] = fvcore_s / COUNTED / (warm_s / len(networks))
+        print(
+            f"{name}: {len(predictor.shares)} parts in {cold_s:.1f} s, then {len(networks) / warm_s:.0f} candidates a "
+            f"second. Latency is off by {np.median(own):.1%} in the median and {max(own):.1%} at most."
+        )
+    finish(ratios | {"counts equal": np.mean(equal), "latency within 10%": np.mean(np.array(errors) <= 0.1)})
+
+
+if __name__ == "__main__":
+    main()

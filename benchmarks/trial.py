@@ -1,0 +1,35 @@
+"""Trials an hour at equal steps, against the plain script's: python -m benchmarks.trial CAMVID [STEPS]"""
+
+import math
+import sys
+
+from benchmarks import plain
+from benchmarks.common import cache_of, drawn, finish, on_workers, profiling, timed, training, worker_count
+from lspsearch.study.workers import Workers
+
+CASES = ("lightseg-small", "lightseg-base", "regseg", "dsnet")
+# By default half of the steps bypass some blocks. Without that, a step does all that the plain script's does.
+WAYS = {"": {}, ", no delay": {"delay": 0}}
+
+
+def main(camvid, steps=200):
+    cache, ratios = cache_of(camvid), {}
+    with Workers(worker_count()) as workers:
+        [first] = drawn("lightseg-cpu", 1)
+        plain.trial(first, camvid, 2, 0)  # both sides start warm
+        on_workers(workers, [training(first, cache, 0, steps=2)] * workers.count)
+        for case in CASES:
+            networks = list(drawn(case, 4))
+            theirs = sum(timed(plain.trial, one, camvid, int(steps), 0)[1] for one in networks) / len(networks)
+            print(f"{case:26}{3600 / theirs:6.0f} trials an hour by the plain script", flush=True)
+            networks *= math.lcm(len(networks), workers.count) // len(networks)
+            for way, settings in WAYS.items():
+                each = [(profiling(one), training(one, cache, 0, steps=steps, **settings)) for one in networks]
+                ours = timed(on_workers, workers, [job for pair in each for job in pair])[1] / len(networks)
+                ratios[case + way] = theirs / ours
+                print(f"{case + way:26}{3600 / ours:6.0f}", flush=True)
+    finish(ratios)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""The cost-aware sampler. Imports no torch, and knows nothing of networks."""
