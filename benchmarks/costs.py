@@ -13,18 +13,27 @@ from lspsearch.profiling.predicted import Predictor
 
 SPACES = ("lightseg-small", "mixed-small", "dsnet-small", "lightseg-full")
 CANDIDATES, COUNTED, TIMED = 1000, 5, 20
+AT_ONCE = 80  # as the sampler asks for them
 
 
 def costs(loaded, predictor, candidates):
     """From parameters to params, GFLOPs and latency."""
-    networks = [loaded.draw(values).architecture for values in candidates]
-    counted = [(counts.params(one, CLASSES), counts.flops(one, CLASSES, SIZE)) for one in networks]
-    return counted, predictor.ratios([(one, SIZE) for one in networks])
+    counted, predicted, candidates = [], [], list(candidates)
+    for start in range(0, len(candidates), AT_ONCE):
+        networks = [loaded.draw(values).architecture for values in candidates[start : start + AT_ONCE]]
+        counted += [(counts.params(one, CLASSES), counts.flops(one, CLASSES, SIZE)) for one in networks]
+        predicted += predictor.ratios([(one, SIZE) for one in networks])
+    return counted, predicted
 
 
 def whole(architecture):
     network = Network(architecture, CLASSES).eval()
-    flops = FlopCountAnalysis(network, torch.zeros(1, 3, *SIZE)).unsupported_ops_warnings(False).total()
+    flops = (
+        FlopCountAnalysis(network, torch.zeros(1, 3, *SIZE))
+        .unsupported_ops_warnings(False)
+        .uncalled_modules_warnings(False)
+        .total()
+    )
     return sum(parameter.numel() for parameter in network.parameters()), flops
 
 

@@ -80,7 +80,13 @@ def miou(network, root):
 def profile(network):
     """GFLOPs, and the median of 100 passes in milliseconds."""
     image, times = torch.randn(1, 3, *SIZE), []
-    gflops = FlopCountAnalysis(network.eval(), image).unsupported_ops_warnings(False).total() / 1e9
+    gflops = (
+        FlopCountAnalysis(network.eval(), image)
+        .unsupported_ops_warnings(False)
+        .uncalled_modules_warnings(False)
+        .total()
+        / 1e9
+    )
     for _ in range(10 + 100):
         start = time.perf_counter()
         network(image)

@@ -41,6 +41,12 @@ def test_the_sample_space():
     assert "kernel@3.2" in space.dimensions
 
 
+def test_the_samplers_sample(capsys):
+    [code] = re.findall(r"```python\n(.*?)```", (DOCS / "sampler.md").read_text(), re.DOTALL)
+    exec(code, {})
+    assert int(capsys.readouterr().out.split()[0]) > 10
+
+
 def test_the_sample_class_tables():
     lengths = []
     for text in samples("data.md"):

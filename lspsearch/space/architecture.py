@@ -54,7 +54,8 @@ class Architecture(Settings):
         for stage_number, stage in enumerate(self.stages, 1):
             for block_number, block in enumerate(stage.blocks, 1):
                 yield block_name(stage_number, block_number), block, feature
-                feature = Feature(block.width, feature.stride * block.stride)
+                if block.stride > 1 or block.width != feature.width:
+                    feature = Feature(block.width, feature.stride * block.stride)
 
     def features(self) -> list[Feature]:
         """The last feature map at each resolution, finest first."""

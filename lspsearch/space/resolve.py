@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, TypeVar
+from functools import cache
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field, TypeAdapter
 
@@ -47,6 +48,11 @@ class Draw:
     """Of the convolution that needs the largest crop."""
 
 
+@cache
+def _fields(kind: type[Settings]) -> dict[str, object]:
+    return dict(kind.model_fields)
+
+
 def per_block_name(name: str, stage: int, block: int) -> str:
     return f"{name}@{stage}.{block}"
 
@@ -54,11 +60,13 @@ def per_block_name(name: str, stage: int, block: int) -> str:
 class Resolver:
     """Makes one draw. A parameter is looked up only when it matters, which tells those with an effect."""
 
-    def __init__(self, parameters: Mapping[str, Parameter], values: Mapping[str, Label]) -> None:
-        self.parameters = parameters
-        self.values = values
+    def __init__(
+        self, parameters: Mapping[str, Parameter], values: Mapping[str, Label], parsed: dict[object, Any]
+    ) -> None:
+        """`parsed` may be shared by all draws from one network section and these parameters."""
+        self.parameters, self.values, self.parsed = parameters, values, parsed
         self.used: dict[str, Label] = {}
-        self.reaches: list[Reach] = []
+        self.reach: Reach | None = None
         self.position: tuple[int, int] | None = None
         self.blocks = 0
         self.stride = 1
@@ -78,7 +86,8 @@ class Resolver:
             attention="attention" in given and self._value(given["attention"]).convert(_FLAG),
             head=self._head(self._value(given["head"])),
         )
-        return Draw(architecture, self.used, max(self.reaches, key=lambda reach: reach.crop))
+        assert self.reach
+        return Draw(architecture, self.used, self.reach)
 
     def _value(self, node: Node) -> Node:
         """The node itself, or the drawn value of the parameter that it names."""
@@ -161,17 +170,26 @@ class Resolver:
         for option in self.parameters[name].options.values() if name else [kind]:
             if str(option.value) not in table:
                 raise option.error(f"unknown type {option.plain()!r}. {offer(option.plain(), table)}")
-            valid |= table[option.value].model_fields
+            valid |= _fields(table[option.value])
         return node.mapping([*valid, *extra])
 
     def _typed(self, node: Node, table: Mapping[str, type[S]]) -> tuple[S, Node]:
         kind = table[self._value(node.value["type"]).value]
-        fields = kind.model_fields
+        fields = _fields(kind)
         settings = {key: child for key, child in node.value.items() if key in fields}
         if "split" in settings and self._value(settings["split"]).convert(_SHARE) == 0:
             settings.pop("kernel", None)  # no channel takes the long path
-        filled = self._filled(node.holding(settings))
-        return filled.parse(kind), filled
+        # Draws share most of their blocks, and the nodes that spell one outlive them all.
+        spelling = tuple(map(self._spelling, settings.values()))
+        if spelling not in self.parsed:
+            filled = self._filled(node.holding(settings))
+            self.parsed[spelling] = filled.parse(kind), filled
+        return self.parsed[spelling]
+
+    def _spelling(self, node: Node) -> object:
+        if isinstance(node.value, (dict, list)):
+            return id(node), *map(self._spelling, node.leaves())
+        return id(node), id(self._value(node))
 
     def _block(self, entry: Node) -> AnyBlock:
         block, node = self._typed(entry, BLOCKS)
@@ -199,5 +217,6 @@ class Resolver:
         for window in windows:
             # The outermost tap meets a real pixel only if some output position lies that far from the edge.
             distance = -(-window.reach // window.stride) * window.stride
-            self.reaches.append(Reach(distance * self.stride + 1, window, self.stride, node.at(*window.setting)))
+            if not self.reach or distance * self.stride + 1 > self.reach.crop:
+                self.reach = Reach(distance * self.stride + 1, window, self.stride, node.at(*window.setting))
             self.stride *= window.stride

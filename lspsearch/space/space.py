@@ -29,6 +29,7 @@ class Space:
             )
         given = root.mapping(("parameters", "network"), required=("network",))
         self.root = root
+        self._parsed: dict[object, Any] = {}
         declared = given["parameters"].mapping() if "parameters" in given else {}
         if len(declared) > MAX_PARAMETERS:
             raise given["parameters"].error(f"has more parameters than the limit of {MAX_PARAMETERS}")
@@ -47,7 +48,7 @@ class Space:
 
     def draw(self, values: Mapping[str, Label]) -> Draw:
         """The network for these values, with defaults for the rest. Raises Overrun for an illegal window."""
-        return Resolver(self.parameters, values).draw(self.root.at("network"))
+        return Resolver(self.parameters, values, self._parsed).draw(self.root.at("network"))
 
     def draw_any(self, values: Mapping[str, Node]) -> Draw:
         """Like `draw`, for values that need not be among a parameter's choices."""
@@ -55,7 +56,8 @@ class Space:
         for dimension, node in values.items():
             name = dimension.partition("@")[0]
             parameters[name] = replace(parameters[name], options=parameters[name].options | option(node))
-        return Resolver(parameters, {name: label(node) for name, node in values.items()}).draw(self.root.at("network"))
+        labels = {name: label(node) for name, node in values.items()}
+        return Resolver(parameters, labels, {}).draw(self.root.at("network"))
 
     def as_data(self) -> dict[str, Any]:
         """What decides the set of networks, apart from how it was spelled."""

@@ -23,12 +23,10 @@ from lspsearch.study.candidate import Candidate, check_training
 from lspsearch.study.driver import Task
 from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
 from lspsearch.study.resources import batch_pixels
-from lspsearch.study.sampling import Proposer
 
 _FACTORS = (0.5, 1, 2)
 _NOISE_DF, _MOST_SEEDS = 10, 4
 _COMPARISONS = 8
-_DRAWS = 1000
 # The long runs have seeds of their own. With the short runs' seed they would share its luck, and agree too well.
 _LONG_SEEDS = (1000, 1001)
 
@@ -116,21 +114,15 @@ def _train(
 
 
 def _sample(plan: AnyPlan, count: int) -> list[Candidate]:
-    networks = plan.design()[1] if isinstance(plan, AblationPlan) else _across_costs(plan, count)
+    """An ablation's variants, or a random sample of the space within its limits on params and GFLOPs."""
+    drawn = plan.design()[1] if isinstance(plan, AblationPlan) else plan.candidates.sample()
+    drawn = list({plan.link(one).training: one for one in drawn}.values())
+    random.Random(f"calibrate {plan.study.settings.seed}").shuffle(drawn)
+    allowed = (one for one in drawn if isinstance(plan, AblationPlan) or plan.screen.excess(one) <= 0)
+    networks = list(itertools.islice(allowed, count))
     if len(networks) < 2:
         raise plan.study.root.at("space").error("calibrate ranks networks, and found fewer than two within the limits")
-    random.Random(f"calibrate {plan.study.settings.seed}").shuffle(networks)
-    return networks[:count]
-
-
-def _across_costs(plan: SearchPlan, count: int) -> list[Candidate]:
-    """Random networks at even steps of log GFLOPs, as a search tries them. Plain draws would hold no cheap one."""
-    drawn = itertools.islice(iter(Proposer(plan.brief(0)).propose, None), max(_DRAWS, count))
-    left = [(math.log(gflops), one) for one in drawn if (gflops := plan.gflops(one)) < math.inf]
-    costs, chosen = [cost for cost, _ in left], []
-    for target in np.linspace(min(costs, default=0), max(costs, default=0), min(count, len(left))):
-        chosen.append(left.pop(int(np.argmin([abs(cost - target) for cost, _ in left])))[1])
-    return chosen
+    return networks
 
 
 def _ways(plan: AnyPlan, networks: list[Candidate]) -> tuple[list[_Way], list[str]]:

@@ -15,7 +15,6 @@ from lspsearch.study.design import design_of
 from lspsearch.study.limits import Screen
 from lspsearch.study.plan import Plan
 from lspsearch.study.resources import batch_pixels, compute_for
-from lspsearch.study.sampling import Brief
 from lspsearch.study.variants import Variants
 
 
@@ -26,10 +25,6 @@ class SearchPlan(Plan):
     screen: Screen
     small: Candidate
     """A network within the limits."""
-
-    def brief(self, stored_trials: int) -> Brief:
-        settings = self.study.settings
-        return Brief(self.candidates, self.screen.excess, self.small, settings.objectives, settings.seed, stored_trials)
 
 
 @dataclass

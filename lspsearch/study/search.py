@@ -20,7 +20,7 @@ from lspsearch.study.driver import Task
 from lspsearch.study.ledger import Ledger
 from lspsearch.study.optuna_sampling import SAMPLERS, OptunaProposer
 from lspsearch.study.planning import SearchPlan
-from lspsearch.study.sampling import Proposer
+from lspsearch.study.sampling import Brief, Proposer
 from lspsearch.study.series import Series
 
 MAX_FAILURES_AT_START = 8
@@ -177,7 +177,8 @@ class Search:
 
 
 def _proposer(plan: SearchPlan, reference_ms: dict[str, float], stored_trials: int) -> Proposer:
-    brief, screen, sampler = plan.brief(stored_trials), plan.screen, plan.search.sampler
+    settings, screen, sampler = plan.study.settings, plan.screen, plan.search.sampler
+    brief = Brief(plan.candidates, screen.excess, plan.small, settings.objectives, settings.seed, stored_trials)
     if sampler != "cost-aware":
         return OptunaProposer(brief, sampler) if sampler in SAMPLERS else Proposer(brief)
     predictor = Predictor(screen.classes, plan.bench)
