@@ -106,7 +106,9 @@ def test_conditional_parameters_make_no_repeats_until_the_space_is_spent():
         return ratio * size, size
 
     study = study_with(space, lambda params: [params["kernel"] if params["kind"] else 0])
-    study.optimize(objective, 20)
+    study.optimize(objective, 18)
+    with pytest.warns(match="repeats one"):
+        study.optimize(objective, 2)
     assert distinct([trial.params for trial in study.trials[:18]]) == 3 * (1 + 5)
 
 
@@ -129,7 +131,8 @@ def test_threads_get_distinct_trials():
         params = {name: trial.suggest_int(name, 1, 4) for name in SPACE}
         return accuracy(params) + trial.suggest_float("outside the space", 0, 0.01), *price(params)
 
-    study.optimize(objective, 16, n_jobs=4)
+    with pytest.warns(match="no 'outside the space'"):
+        study.optimize(objective, 16, n_jobs=4)
     assert distinct([{name: trial.params[name] for name in SPACE} for trial in study.trials]) == 16
 
 
@@ -138,6 +141,20 @@ def test_none_keeps_a_search_inside_a_tight_limit():
     tried = run(study, 15)
     assert distinct(tried) == 15
     assert max(price(params)[0] for params in tried) < 45
+
+
+def test_the_rest_of_an_enqueued_trial_is_chosen_to_fit_it():
+    study = study_with(costs=lambda params: price(params) if price(params)[0] < 125 else None)
+    for _ in range(8):
+        study.enqueue_trial({"d": 4})
+    tried = run(study, 8)
+    assert distinct(tried) == 8
+    assert all(params["d"] == 4 and price(params)[0] < 125 for params in tried)
+
+
+def test_a_range_that_differs_from_the_spaces_is_named():
+    with pytest.raises(ValueError, match=r"a trial asks for 'a' from .*low=5"):
+        study_with().ask().suggest_int("a", 5, 9)
 
 
 def test_a_long_study_keeps_its_front_in_the_model(monkeypatch):
@@ -159,6 +176,7 @@ def test_the_seed_decides_and_the_sampler_pickles():
     [
         ({}, price, "space must map"),
         ({"a": [1, 2]}, price, r"space\['a'\] must be an Optuna distribution"),
+        (SPACE, None, "costs must be a function"),
         (SPACE, lambda params: 3, "costs must return a list of 1 finite"),
         (SPACE, lambda params: [1, 2], "costs must return a list of 1 finite"),
         (SPACE, lambda params: [math.nan], "costs must return a list of 1 finite"),

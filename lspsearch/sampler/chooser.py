@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,10 +61,13 @@ class Chooser:
         # These hold for one choice.
         self.rng, self.scale = random.Random(0), self.ends
         self.limits: Sequence[float] = ()
+        self.fixed: Mapping[int, int] = {}
 
-    def choose(self, tried: Sequence[Tried], rng: random.Random, limits: Sequence[float] = ()) -> Choice | None:
-        """None if it finds no untried candidate whose first costs are within these limits."""
-        self.rng, self.limits = rng, limits
+    def choose(
+        self, tried: Sequence[Tried], rng: random.Random, limits: Sequence[float] = (), fixed: Mapping[int, int] = {}
+    ) -> Choice | None:
+        """None if it finds no untried candidate with these levels by axis, and its first costs within these limits."""
+        self.rng, self.limits, self.fixed = rng, limits, fixed
         if not self.surveyed:
             self._survey()
         scored = [one for one in tried if one.score is not None and math.isfinite(one.score)]
@@ -110,6 +113,8 @@ class Chooser:
         """Leaves the best untried candidates in the pool, best first."""
         values: dict[Choice, float] = {}
         for _ in range(_ROUNDS):
+            if self.fixed:
+                choices = [tuple(self.fixed.get(n, at) for n, at in enumerate(choice)) for choice in choices]
             found = self.legal(choice for choice in choices if choice not in values)
             new = {c: k for c, k in found.items() if all(map(operator.le, k.costs, self.limits))}
             # A candidate repeats a trial if it agrees on every parameter that had an effect in that trial.

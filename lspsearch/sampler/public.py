@@ -3,6 +3,7 @@
 import math
 import random
 import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -35,8 +36,10 @@ class CostAwareSampler(BaseSampler):
     ) -> None:
         if not isinstance(space, Mapping) or not space:
             raise ValueError("space must map one name or more to Optuna distributions")
+        if not callable(costs):
+            raise ValueError(f"costs must be a function of the parameters, not {costs!r}")
         self._space, self._costs, self._seed = dict(space), costs, seed
-        self._axes = [Axis(_levels(name, distribution)) for name, distribution in space.items()]
+        self._axes = [Axis(_values(name, distribution)) for name, distribution in space.items()]
         self._chooser: Chooser | None = None
         self._study: tuple[str, list[StudyDirection]] = ("", [])
         self._proposed: dict[int, Choice] = {}
@@ -54,12 +57,12 @@ class CostAwareSampler(BaseSampler):
             others = (other for other in study.get_trials(deepcopy=False) if other.number != trial.number)
             tried = [one for other in others if (one := self._tried(other, self._chooser))]
             rng = random.Random(f"{self._seed} {trial.number}")
-            choice = self._chooser.choose(tried, rng)
-            if choice is None:  # Optuna has asked for a trial, so one is repeated
-                legal = [choice for choice, known in self._chooser.known.items() if known]
-                if not legal:
-                    raise ValueError(f"costs returned None for all of the {len(self._chooser.known)} candidates tried")
-                choice = rng.choice(legal)
+            enqueued = enumerate(self._levels(trial.system_attrs.get("fixed_params", {})))
+            fixed = {axis: level for axis, level in enqueued if level is not None and level != INACTIVE}
+            if (choice := self._chooser.choose(tried, rng, fixed=fixed)) is None:
+                if (choice := self._chooser.choose([], rng, fixed=fixed)) is None:
+                    raise ValueError(f"costs returned None for all the candidates for trial {trial.number}")
+                warnings.warn("CostAwareSampler finds no untried candidate, so it repeats one.", stacklevel=1)
             self._proposed[trial.number] = choice
             return self._params(choice)
 
@@ -67,11 +70,21 @@ class CostAwareSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
         """A parameter that `space` does not name is drawn at random."""
+        if param_name in self._space:
+            raise ValueError(
+                f"a trial asks for {param_name!r} from {param_distribution}, and space has {self._space[param_name]}"
+            )
+        warnings.warn(f"CostAwareSampler's space has no {param_name!r}, so it is drawn at random.", stacklevel=1)
         seed = random.Random(f"{self._seed} {trial.number} {param_name}").getrandbits(32)
         return RandomSampler(seed).sample_independent(study, trial, param_name, param_distribution)
 
     def _params(self, choice: Choice) -> dict[str, Any]:
         return {name: axis.values[at] for name, axis, at in zip(self._space, self._axes, choice, strict=True)}
+
+    def _levels(self, params: Mapping[str, Any]) -> list[int | None]:
+        """None for a value from outside the space."""
+        pairs = zip(self._space, self._axes, strict=True)
+        return [_level(axis, params[name]) if name in params else INACTIVE for name, axis in pairs]
 
     def _describe(self, choices: Sequence[Choice]) -> list[Known | None]:
         return [self._known(choice) for choice in choices]
@@ -90,8 +103,7 @@ class CostAwareSampler(BaseSampler):
     def _tried(self, trial: FrozenTrial, chooser: Chooser) -> Tried | None:
         """None if it has no parameters yet, or has some from outside the space."""
         ended, proposed = trial.state.is_finished(), self._proposed.get(trial.number)
-        pairs = zip(self._space, self._axes, strict=True)
-        levels = [_level(axis, trial.params[name]) if name in trial.params else INACTIVE for name, axis in pairs]
+        levels = self._levels(trial.params)
         given = [level for level in levels if level is not None]
         if len(given) < len(levels) or (proposed is None and set(given) == {INACTIVE}):
             return None
@@ -108,7 +120,7 @@ def _sign(direction: StudyDirection) -> int:
     return 1 if direction == StudyDirection.MAXIMIZE else -1
 
 
-def _levels(name: str, distribution: BaseDistribution) -> list[Any]:
+def _values(name: str, distribution: BaseDistribution) -> list[Any]:
     """Every value, or an even spread of a long or continuous range."""
     if isinstance(distribution, CategoricalDistribution):
         return list(distribution.choices)

@@ -11,7 +11,7 @@ from lspsearch.study.candidate import Candidate
 from lspsearch.study.sampling import Brief, Identity, Proposer
 
 # A network that is predicted to be this little over the latency limit may well meet it, and is worth a timing.
-_DOUBT = 1.03
+_DOUBT, _HOPE = 1.03, 1.1
 
 Cost = Callable[[Sequence[Candidate]], Sequence[float]]
 
@@ -43,9 +43,14 @@ class CostAwareProposer(Proposer):
             limits = [math.inf] * column + [self.limit_ms * _DOUBT * statistics.median(errors or [1])]
         if choice := self.chooser.choose(tried, self.rng, limits):
             return self.first_new([self._values(choice)])
-        # A prediction only screens: if all that are left seem too slow, the fastest of them are still timed.
-        left = {at: one.costs[len(limits) - 1] for at, one in self.chooser.known.items() if one and limits}
-        return self.first_new(map(self._values, sorted(left, key=left.__getitem__)))
+        if not limits:
+            return self.first_new(())
+        # A prediction only screens: if all that are left seem too slow, the fastest are timed until that is certain.
+        taken = {one.known.levels for one in tried}
+        left = [(k.costs[column], at) for at, k in self.chooser.known.items() if k and k.levels not in taken]
+        if not left or (self.measured_ms and min(left)[0] > _HOPE * limits[-1]):
+            return None
+        return self.first_new([self._values(min(left)[1])])
 
     def remember(self, identity: Identity, choices: Values) -> None:
         super().remember(identity, choices)
