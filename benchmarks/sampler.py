@@ -60,11 +60,16 @@ def replay(folder, name, seed):
     table, seen, rng = table_at(folder), {}, random.Random(seed)
     study, repeats = study_for(table, name, seed), 0
     while len(seen) < TRAININGS:
-        if repeats >= 5:  # a sampler that is stuck gets a random network
-            study.enqueue_trial({key: rng.randint(each.low, each.high) for key, each in table.space.items()})
+        # A sampler that is stuck gets a neighbour of its choice. The GP, for which asking is slow, gets one at once.
+        if repeats >= (1 if name == "gp" else 5):
+            layer, widths = rng.choice(list(table.space.items()))
+            study.enqueue_trial(study.get_trials(False)[-1].params | {layer: rng.randint(widths.low, widths.high)})
         trial = study.ask(table.space)
         key = table.key(trial.params)
         repeats = repeats + 1 if key in seen else 0
+        if repeats and name == "gp":
+            study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            continue
         seen.setdefault(key, rng.choice(table.runs[key]))
         # Regret is taken over log FLOPs, so that is what Optuna's samplers are given. Ours takes the log itself.
         study.tell(trial, [seen[key], math.log(table.flops[key]) if name in RIVALS else table.flops[key]])
