@@ -13,6 +13,7 @@ from lspsearch.profiling.predicted import Predictor
 
 SPACES = ("lightseg-small", "mixed-small", "dsnet-small", "lightseg-full")
 CANDIDATES, COUNTED, TIMED = 1000, 5, 20
+SEEN = 4  # a study scales its predictions by their median error on its trials so far
 AT_ONCE = 80  # as the sampler asks for them
 
 
@@ -38,7 +39,7 @@ def whole(architecture):
 
 
 def main():
-    ratios, errors, equal = {}, [], []
+    ratios, raw, errors, equal = {}, [], [], []
     for name in ("regseg", "lightseg-large", "dsnet"):
         [network] = drawn(name, 1)
         print(f"{name} at 1024x2048: counted in {timed(counts.count, network, 19, Size(1024, 2048))[1]:.3f} s")
@@ -49,14 +50,18 @@ def main():
         (counted, predicted), warm_s = timed(costs, loaded, predictor, networks.values())
         truth, fvcore_s = timed(list, map(whole, list(networks)[:COUNTED]))
         equal += [own == true for own, true in zip(counted, truth, strict=False)]
-        measured = [latency.measure(one, CLASSES, SIZE, BENCH).ratio for one in list(networks)[:TIMED]]
-        errors += (own := np.abs(np.divide(predicted[:TIMED], measured) - 1).tolist())
+        measured = [latency.measure(one, CLASSES, SIZE, BENCH).ratio for one in list(networks)[: SEEN + TIMED]]
+        seen, unseen = np.split(np.divide(predicted[: len(measured)], measured), [SEEN])
+        raw += np.abs(unseen - 1).tolist()
+        errors += (own := np.abs(unseen / np.median(seen) - 1).tolist())
         ratios[f"{name} against fvcore"] = fvcore_s / COUNTED / (warm_s / len(networks))
         print(
             f"{name}: {len(predictor.shares)} parts in {cold_s:.1f} s, then {len(networks) / warm_s:.0f} candidates a "
             f"second. Latency is off by {np.median(own):.1%} in the median and {max(own):.1%} at most."
         )
-    finish(ratios | {"counts equal": np.mean(equal), "latency within 10%": np.mean(np.array(errors) <= 0.1)})
+    within = {"latency within 10%": errors, "latency within 10%, before any trial": raw}
+    ratios |= {case: np.mean(np.array(off) <= 0.1) for case, off in within.items()}
+    finish(ratios | {"counts equal": np.mean(equal)})
 
 
 if __name__ == "__main__":

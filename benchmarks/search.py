@@ -24,7 +24,6 @@ from lspsearch.study.workers import Workers
 
 SECONDS, STEPS = 240, 200
 SEEDS, FRESH_SEEDS = (1, 2, 3), (500, 501)
-COMMON_RECIPE = {"steps": 300}
 SPACE = space("lightseg-small")
 
 
@@ -82,7 +81,7 @@ def retrained(camvid, networks):
     cache = cache_of(camvid)
     with Workers(worker_count()) as workers:
         timings = on_workers(workers, [profiling(one) for one in networks])
-        work = [training(one, cache, seed, **COMMON_RECIPE) for one in networks for seed in FRESH_SEEDS]
+        work = [training(one, cache, seed, steps=STEPS) for one in networks for seed in FRESH_SEEDS]
         scores = np.reshape(list(map(miou, on_workers(workers, work))), (len(networks), -1)).mean(1)
     return {one: (timing.ratio, score) for one, (_, timing), score in zip(networks, timings, scores, strict=True)}
 

@@ -1,4 +1,4 @@
-"""Trials an hour at equal steps, against the plain script's: python -m benchmarks.trial CAMVID [STEPS]"""
+"""Trials an hour at equal steps, against the plain script's: python -m benchmarks.trial CAMVID STEPS [CASE...]"""
 
 import math
 import sys
@@ -12,15 +12,15 @@ CASES = ("lightseg-small", "lightseg-base", "regseg", "dsnet")
 WAYS = {"": {}, ", no delay": {"delay": 0}}
 
 
-def main(camvid, steps=200):
-    cache, ratios = cache_of(camvid), {}
+def main(camvid, steps, *cases):
+    cache, steps, ratios = cache_of(camvid), int(steps), {}
     with Workers(worker_count()) as workers:
         [first] = drawn("lightseg-cpu", 1)
         plain.trial(first, camvid, 2, 0)  # both sides start warm
         on_workers(workers, [training(first, cache, 0, steps=2)] * workers.count)
-        for case in CASES:
+        for case in cases or CASES:
             networks = list(drawn(case, 4))
-            theirs = sum(timed(plain.trial, one, camvid, int(steps), 0)[1] for one in networks) / len(networks)
+            theirs = sum(timed(plain.trial, one, camvid, steps, 0)[1] for one in networks) / len(networks)
             print(f"{case:26}{3600 / theirs:6.0f} trials an hour by the plain script", flush=True)
             networks *= math.lcm(len(networks), workers.count) // len(networks)
             for way, settings in WAYS.items():

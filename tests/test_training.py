@@ -179,6 +179,14 @@ def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(kernel, dilation, st
     torch.testing.assert_close(*found)
 
 
+@pytest.mark.parametrize("size", [(45, 61), (32, 600)])
+def test_a_whole_network_gives_the_same_logits_by_the_fast_routes(size):
+    network, image = Network(preset("lightseg-cpu"), 3).double(), torch.randn(2, 3, *size, dtype=torch.float64)
+    expected = network(image)
+    cpu_kernels.speed_up(network)
+    torch.testing.assert_close(network(image), expected)
+
+
 def test_networks_start_alike_wherever_they_are_alike():
     first, second = Network(preset("lightseg-cpu"), 3), Network(preset("regseg-cpu"), 3)
     initialize(first, 1)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lspsearch.networks.layers import conv, normed_relu, resize, upsample
+from lspsearch.networks.layers import Double, conv, normed_relu, resize
 from lspsearch.space.blocks import AnyHead, MultiScaleHead, UpHead
 
 
@@ -22,11 +22,12 @@ class _UpHead(nn.Module):
         self.coarse = normed_relu(conv(in_widths[2], deep))
         self.mix_middle = normed_relu(conv(deep, head.width, head.kernel))
         self.mix_fine = normed_relu(conv(head.width + skip, head.width, head.kernel))
+        self.enlarge = Double()
         self.classifier = conv(head.width, classes, bias=True)
 
     def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
-        x = self.mix_middle(self.middle(middle) + upsample(self.coarse(coarse), 2, middle.shape[-2:]))
-        x = self.mix_fine(torch.cat([upsample(x, 2, fine.shape[-2:]), self.fine(fine)], 1))
+        x = self.mix_middle(self.middle(middle) + self.enlarge(self.coarse(coarse), middle.shape[-2:]))
+        x = self.mix_fine(torch.cat([self.enlarge(x, fine.shape[-2:]), self.fine(fine)], 1))
         return self.classifier(x)
 
 

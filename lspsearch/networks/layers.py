@@ -81,6 +81,11 @@ class Residual(nn.Module):
         return self.activation(self.project(self.body(x)) + self.shortcut(x))
 
 
+class Double(nn.Module):
+    def forward(self, x: Tensor, size: tuple[int, ...]) -> Tensor:
+        return upsample(x, 2, size)
+
+
 def resize(x: Tensor, size: tuple[int, ...]) -> Tensor:
     return functional.interpolate(x, size, mode="bilinear", align_corners=False)
 

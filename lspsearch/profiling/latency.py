@@ -34,7 +34,7 @@ REFERENCE = Architecture.model_validate(
 )
 
 _SECONDS = 0.4
-_MAX_ROUNDS = 6
+_MAX_ROUNDS = 4
 _STEADY = 0.03
 _MIN_TURNS = 7
 _TURN_MS = 12

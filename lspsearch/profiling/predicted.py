@@ -16,7 +16,7 @@ from lspsearch.profiling.parts import Part, parts
 from lspsearch.space.architecture import Architecture
 
 _TOGETHER = 12
-_TURNS = 2
+_TURNS = 4
 
 
 class Predictor:

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lspsearch.networks.layers import SqueezeExcite
+from lspsearch.networks.layers import Double, SqueezeExcite, upsample
 
 _GROUP = 16
+_MAX_DOUBLED = 64
 
 
 def speed_up(network: nn.Module) -> None:
@@ -23,6 +24,8 @@ def speed_up(network: nn.Module) -> None:
             layer.forward = partial(_prelu, layer)  # type: ignore[method-assign]
         elif isinstance(layer, SqueezeExcite):
             layer.forward = partial(_excite, layer)  # type: ignore[method-assign]
+        elif isinstance(layer, Double):
+            layer.forward = _double  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv2d) and _is_slow_depthwise(layer):
             layer.forward = partial(_depthwise, layer)  # type: ignore[method-assign]
 
@@ -43,6 +46,20 @@ def _excite(layer: SqueezeExcite, x: Tensor) -> Tensor:
     hidden = functional.linear(pooled, layer.reduce.weight.flatten(1), layer.reduce.bias).relu()
     gate = functional.linear(hidden, layer.expand.weight.flatten(1), layer.expand.bias).sigmoid()
     return (pixels * gate[:, None, None]).permute(0, 3, 1, 2)
+
+
+def _double(x: Tensor, size: tuple[int, ...]) -> Tensor:
+    """A small map is enlarged by a matrix on each side."""
+    if max(x.shape[2:]) > _MAX_DOUBLED:
+        return upsample(x, 2, size)
+    down, across = (
+        functional.interpolate(torch.eye(old, dtype=x.dtype)[None], scale_factor=2, mode="linear")[0]
+        .T[:new]
+        .contiguous()
+        for old, new in zip(x.shape[2:], size, strict=True)
+    )
+    wide = across @ x.permute(0, 2, 3, 1)
+    return (down @ wide.flatten(2)).unflatten(2, wide.shape[2:]).permute(0, 3, 1, 2)
 
 
 def _depthwise(layer: nn.Conv2d, x: Tensor) -> Tensor:

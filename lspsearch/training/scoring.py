@@ -18,7 +18,7 @@ from lspsearch.training.metrics import confusion
 from lspsearch.training.recipe import Compute
 
 _MAX_LOGITS = 1 << 25
-_NORM_IMAGES = 192
+_NORM_IMAGES = 96
 
 
 @torch.no_grad()
