@@ -27,10 +27,10 @@ SEEDS, FRESH_SEEDS = (1, 2, 3), (500, 501)
 SPACE = space("lightseg-small")
 
 
-def ours(camvid, sampler, seed, seconds=SECONDS, steps=STEPS):
+def ours(camvid, sampler, seed):
     """With nothing stored or cached. Like the plain script, it trains no baseline and confirms nothing."""
-    search = {"sampler": sampler, "time": f"{seconds}s", "confirm": 0}
-    changes = [f"data.path={camvid}", "baselines=", f"seed={seed}", f"training.steps={steps}", "search.trials="]
+    search = {"sampler": sampler, "time": f"{SECONDS}s", "confirm": 0}
+    changes = [f"data.path={camvid}", "baselines=", f"seed={seed}", f"training.steps={STEPS}", "search.trials="]
     changes += [f"search.{key}={value}" for key, value in search.items()]
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -41,22 +41,6 @@ def ours(camvid, sampler, seed, seconds=SECONDS, steps=STEPS):
         rows = [row for row in lspsearch.results("camvid").trials if row.state == "COMPLETE"]
     trials = [{"parameters": row.parameters, "miou": row.miou, "latency_ms": row.latency_ms} for row in rows]
     return {"seconds": wall_s, "overhead": share, "trials": trials}
-
-
-def promoted(camvid, seed):
-    """A third of the steps for many, and then all of them for those nearest the front, for as long as time lasts."""
-    start, cache = time.monotonic(), cache_of(camvid)
-    trials = ours(camvid, "cost-aware", seed, 0.6 * SECONDS, STEPS // 3)["trials"]
-    trials.sort(key=lambda t: max(o["miou"] for o in trials if o["latency_ms"] <= t["latency_ms"]) - t["miou"])
-    kept = {}
-    with Workers(worker_count()) as workers:
-        waiting = list(enumerate(trials))[::-1]
-        while workers.running or (waiting and time.monotonic() - start < SECONDS - 8):
-            while waiting and len(workers.running) < workers.count and time.monotonic() - start < SECONDS - 8:
-                n, one = waiting.pop()
-                workers.submit(n, training(network(one["parameters"]), cache, seed, steps=STEPS))
-            kept |= {n: trials[n] | {"miou": miou(trained)} for n, trained in workers.finished(1)}
-    return {"seconds": time.monotonic() - start, "trials": list(kept.values())}
 
 
 def theirs(camvid):
@@ -89,7 +73,7 @@ def retrained(camvid, networks):
 def main(camvid, folder):
     camvid, fronts, ratios = Path(camvid).resolve(), {}, {}
     arms = {f"seed {seed}": partial(ours, camvid, "cost-aware", seed) for seed in SEEDS}
-    arms |= {"random": partial(ours, camvid, "random", SEEDS[0]), "promotion": partial(promoted, camvid, SEEDS[0])}
+    arms["random"] = partial(ours, camvid, "random", SEEDS[0])
     for name, arm in (arms | {"plain": partial(theirs, camvid)}).items():
         if not (path := Path(folder, f"{name}.json")).exists():
             path.parent.mkdir(exist_ok=True)

@@ -89,5 +89,6 @@ def test_networks_that_all_seem_too_slow_are_still_timed_fastest_first(study):
     assert len(found) == NETWORKS_IN_STUDY
     assert list(map(bulk, found)) == sorted(map(bulk, found))
     proposer = proposer_for(study, "cost-aware", limit_ms=1)
-    proposer.tell(proposer.propose().identity, {"latency_ms": 100}, 99)
-    assert proposer.propose() is None  # once a timing has shown that there is no hope
+    for _ in range(5):
+        proposer.tell(proposer.propose().identity, {"latency_ms": 100}, 99)
+    assert proposer.propose() is None  # once timings have shown that there is no hope

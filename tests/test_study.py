@@ -63,8 +63,13 @@ def test_a_latency_limit_that_no_trial_meets_ends_with_the_fastest_and_within_th
     monkeypatch.setattr("lspsearch.profiling.anchor.reference_ms", lambda *_: 1)
     with pytest.raises(UserError, match=r"limits.latency_ms: none of 1 networks met it"):
         lspsearch.run(study, ["limits.latency_ms=500", "search.time=0.001s"])
-    with pytest.raises(UserError, match=r"none of 14 networks met it, and the fastest took 2e\+06 ms"):
+    with pytest.raises(UserError, match=r"none of 5 networks met it, and the fastest took 2e\+06 ms"):
         lspsearch.run(study, ["limits.latency_ms=500"])
+
+
+def test_a_preset_is_a_space_of_one_network(study):
+    results = lspsearch.run(study, ["space=dsnet-cpu", "data.size=96x96", "objectives=[miou, latency_ms]"])
+    assert [row.state for row in results.trials] == ["COMPLETE"]
 
 
 def test_a_spent_space_ends_the_study(study):

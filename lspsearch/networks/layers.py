@@ -77,7 +77,8 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.bypassed:
-            return self.activation(self.shortcut(x).clone())  # the activation works in place
+            # The activation would work in place, on the output of the block before.
+            return self.shortcut(x).relu() if isinstance(self.activation, nn.ReLU) else self.shortcut(x)
         return self.activation(self.project(self.body(x)) + self.shortcut(x))
 
 

@@ -16,7 +16,7 @@ from lspsearch.profiling.parts import Part, parts
 from lspsearch.space.architecture import Architecture
 
 _TOGETHER = 12
-_TURNS = 4
+_TURNS, _SLOW_MS = 4, 1000
 
 
 class Predictor:
@@ -43,7 +43,8 @@ class Predictor:
                 if size not in self.references:
                     self.references[size] = latency.deployed(latency.REFERENCE, 8, size, self.bench)
                 passes = [self.references[size], *map(self._deployed, group)]
-                turns = [[run() for run in passes] for _ in range(1 + _TURNS)][1:]
+                warming_ms = sum(run() for run in passes)
+                turns = [[run() for run in passes] for _ in range(1 if warming_ms > _SLOW_MS else _TURNS)]
         except TrialFailure:
             for part in group:
                 self.shares[part] = math.inf

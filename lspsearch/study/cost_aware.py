@@ -11,7 +11,9 @@ from lspsearch.study.candidate import Candidate
 from lspsearch.study.sampling import Brief, Identity, Proposer
 
 # A network that is predicted to be this little over the latency limit may well meet it, and is worth a timing.
-_DOUBT, _HOPE = 1.03, 1.1
+_DOUBT = 1.03
+# So is one that is this much further over, once no other is left; and any is, until there are this many timings.
+_HOPE, _SURE = 1.1, 5
 
 Cost = Callable[[Sequence[Candidate]], Sequence[float]]
 
@@ -48,7 +50,7 @@ class CostAwareProposer(Proposer):
         # A prediction only screens: if all that are left seem too slow, the fastest are timed until that is certain.
         taken = {one.known.levels for one in tried}
         left = [(k.costs[column], at) for at, k in self.chooser.known.items() if k and k.levels not in taken]
-        if not left or (self.measured_ms and min(left)[0] > _HOPE * limits[-1]):
+        if not left or (len(self.measured_ms) >= _SURE and min(left)[0] > _HOPE * limits[-1]):
             return None
         return self.first_new([self._values(min(left)[1])])
 

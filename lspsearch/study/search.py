@@ -179,7 +179,7 @@ class Search:
 def _proposer(plan: SearchPlan, reference_ms: dict[str, float], stored_trials: int) -> Proposer:
     settings, screen, sampler = plan.study.settings, plan.screen, plan.search.sampler
     brief = Brief(plan.candidates, screen.excess, plan.small, settings.objectives, settings.seed, stored_trials)
-    if sampler != "cost-aware":
+    if sampler != "cost-aware" or not plan.candidates.dimensions:
         return OptunaProposer(brief, sampler) if sampler in SAMPLERS else Proposer(brief)
     predictor = Predictor(screen.classes, plan.bench)
 

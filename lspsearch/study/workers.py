@@ -1,5 +1,6 @@
 """Local worker processes. Each has an executor of its own, so a crash touches only the job that it was running."""
 
+import gc
 import importlib
 import multiprocessing
 import os
@@ -92,3 +93,4 @@ def _prepare(lifeline: Connection) -> None:
     machine.keep_freed_memory()
     with gate.working():
         importlib.import_module("lspsearch.study.jobs")
+    gc.freeze()  # or every full collection would walk all of torch's objects

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lspsearch.networks.layers import Double, SqueezeExcite, upsample
+from lspsearch.networks.layers import Double, Split, SqueezeExcite, upsample
 
 _GROUP = 16
 _MAX_DOUBLED = 64
@@ -24,6 +24,10 @@ def speed_up(network: nn.Module) -> None:
             layer.forward = partial(_prelu, layer)  # type: ignore[method-assign]
         elif isinstance(layer, SqueezeExcite):
             layer.forward = partial(_excite, layer)  # type: ignore[method-assign]
+        elif isinstance(layer, Split):
+            # A slice of the channels would be copied by the convolution, and again by its backward pass.
+            for branch in layer.branches:
+                branch.register_forward_pre_hook(lambda _, x: x[0].contiguous(memory_format=torch.channels_last))
         elif isinstance(layer, Double):
             layer.forward = _double  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv2d) and _is_slow_depthwise(layer):

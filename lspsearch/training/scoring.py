@@ -64,18 +64,19 @@ def predict(logits: Tensor, stride: int, image_size: Size, mask_size: tuple[int,
     covered = tuple(round(cells * stride * mask / image) for cells, image, mask in sides)
     # Many classes at a large mask's size would take gigabytes, so they are enlarged a few at a time.
     at_once = max(1, _MAX_LOGITS // math.prod(covered))
-    classes, best = _best(logits[:, :at_once], covered)
+    several = at_once < logits.shape[1]
+    classes, best = _best(logits[:, :at_once], covered, several)
     for first in range(at_once, logits.shape[1], at_once):
-        own, top = _best(logits[:, first : first + at_once], covered)
+        own, top = _best(logits[:, first : first + at_once], covered, several)
         classes, best = np.where(top > best, own + first, classes), np.maximum(best, top)
     return classes[: mask_size[0], : mask_size[1]]
 
 
-def _best(logits: Tensor, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's best class and its logit."""
+def _best(logits: Tensor, size: tuple[int, ...], with_logit: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's best class and, if it is wanted, its logit."""
     full = resize(logits.contiguous(memory_format=torch.channels_last), size)[0].permute(1, 2, 0)
     if full.is_cuda:
         top, classes = full.max(2)
         return classes.cpu().numpy(), top.cpu().numpy()
     chosen = full.numpy().argmax(2, keepdims=True)  # over a short axis, several times faster than torch's
-    return chosen[..., 0], np.take_along_axis(full.numpy(), chosen, 2)[..., 0]
+    return chosen[..., 0], np.take_along_axis(full.numpy(), chosen, 2)[..., 0] if with_logit else np.empty(0)
