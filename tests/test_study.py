@@ -64,7 +64,7 @@ def test_a_latency_limit_that_no_trial_meets_ends_with_the_fastest_and_within_th
     with pytest.raises(UserError, match=r"limits.latency_ms: none of 1 networks met it"):
         lspsearch.run(study, ["limits.latency_ms=500", "search.time=0.001s"])
     with pytest.raises(UserError, match=r"none of 5 networks met it, and the fastest took 2e\+06 ms"):
-        lspsearch.run(study, ["limits.latency_ms=500"])
+        lspsearch.run(study, ["limits.latency_ms=500"], workers=1)
 
 
 def test_a_preset_is_a_space_of_one_network(study):
