@@ -158,6 +158,15 @@ def test_orthogonalizing_keeps_singular_vectors_and_evens_their_values():
     assert (found.diag() - 1).abs().max() < 0.3
 
 
+@pytest.mark.parametrize("tall", [False, True])
+def test_a_large_matrix_is_orthogonalized_in_blocks(tall):
+    torch.manual_seed(0)
+    wide = torch.randn(2, 256, 600)
+    found = optimizer.orthogonalize(wide.mT).mT if tall else optimizer.orthogonalize(wide)
+    left, _, right = torch.linalg.svd(wide.view(4, 128, 600), full_matrices=False)
+    assert torch.linalg.matrix_norm(found.view(4, 128, 600) - left @ right, 2).max() < 0.3
+
+
 def test_schedules():
     short = [schedule(recipe(steps=100), step) for step in range(100)]
     assert (short[0], short[9], short[40], short[70], short[99]) == pytest.approx((0.1, 1, 1, 0.5, 1 / 60))
@@ -241,7 +250,7 @@ def test_numerics_have_not_changed_without_a_new_version(study):
     """If this fails after a deliberate change, raise NUMERICS and record the new losses."""
     names = ("lightseg-cpu", "regseg-cpu", "dsnet-cpu")
     losses = [train(preset(name), cache_of(study), recipe(steps=3, batch=4), CPU, 0).losses[0] for name in names]
-    assert (NUMERICS, losses) == (3, pytest.approx([2.4246, 2.4403, 1.9295], rel=2e-3))
+    assert (NUMERICS, losses) == (4, pytest.approx([2.4246, 2.4403, 1.9295], rel=2e-3))
 
 
 def test_divergence_is_a_failure_with_a_cause(study):

@@ -4,7 +4,7 @@ oneDNN has fast gradients for only the plainest depthwise convolutions, but for 
 treated as groups of 16 with a diagonal weight: 16 times the arithmetic, in a fraction of the time.
 """
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -56,14 +56,16 @@ def _double(x: Tensor, size: tuple[int, ...]) -> Tensor:
     """A small map is enlarged by a matrix on each side."""
     if max(x.shape[2:]) > _MAX_DOUBLED:
         return upsample(x, 2, size)
-    down, across = (
-        functional.interpolate(torch.eye(old, dtype=x.dtype)[None], scale_factor=2, mode="linear")[0]
-        .T[:new]
-        .contiguous()
-        for old, new in zip(x.shape[2:], size, strict=True)
-    )
+    down, across = (_doubling(old, new, x.dtype) for old, new in zip(x.shape[2:], size, strict=True))
     wide = across @ x.permute(0, 2, 3, 1)
     return (down @ wide.flatten(2)).unflatten(2, wide.shape[2:]).permute(0, 3, 1, 2)
+
+
+@cache
+@torch.inference_mode(False)  # one that is first made for a validation may later serve a training
+def _doubling(old: int, new: int, dtype: torch.dtype) -> Tensor:
+    doubled = functional.interpolate(torch.eye(old)[None], scale_factor=2, mode="linear")[0]
+    return doubled.T[:new].to(dtype).contiguous()
 
 
 def _depthwise(layer: nn.Conv2d, x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Optimizers and their schedule."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from lspsearch.training.recipe import Recipe
 
 _HEAD_WIDTH = 96
+_BLOCK = 128
 # Each is the odd quintic that comes closest to 1 over the range that the last one left, starting from 0.01 to 1.01.
 _QUINTICS = ((8.017, -22.941, 16.611), (3.612, -2.652, 0.512), (2.661, -1.945, 0.436))
 
@@ -44,7 +46,7 @@ class Muon(torch.optim.Optimizer):
     """Nesterov momentum, orthogonalised for each layer (Jordan et al., 2024).
 
     torch's own takes only matrices, one at a time. This one takes filters, stacks those of one shape, and makes
-    three matrix iterations do for five, with a polynomial for each (Amsel et al., 2025).
+    three matrix iterations do for five, with a polynomial for each.
     """
 
     def __init__(
@@ -77,11 +79,16 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Brings each singular value that is over a hundredth of its matrix's norm to within 0.3 of 1."""
+    """Brings each singular value that is over a hundredth of its matrix's norm to within 0.3 of 1.
+
+    The work grows with the square of the shorter side, so a long one is cut into blocks that are treated apart.
+    """
     tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices.mT if tall else matrices
+    wide = matrices.mT if tall else matrices
+    rows, columns = wide.shape[1:]
+    x = wide.reshape(-1, rows // math.gcd(rows, math.ceil(rows / _BLOCK)), columns)
     x = x / (1.01 * x.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for a, b, c in _QUINTICS:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.mT if tall else x
+    return x.view(wide.shape).mT if tall else x.view(wide.shape)
