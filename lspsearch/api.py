@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from lspsearch.analysis.calibration import Calibration
     from lspsearch.analysis.rows import Results
     from lspsearch.data.source import Source
-    from lspsearch.profiling.fields import Field
+    from lspsearch.profiling.field import Field
     from lspsearch.profiling.profile import Profile
+    from lspsearch.storage.catalogue import Summary
+    from lspsearch.study.choosing import Choice
     from lspsearch.study.estimate import Estimate
     from lspsearch.study.planning import AnyPlan
 
@@ -143,9 +145,9 @@ def erf(
 ) -> list[Field]:
     """The effective receptive field of each stage of trained networks: trials by number, or the others by name."""
     with _planned(study, set, None, train, val, progress) as plan:
-        from lspsearch.study import inspecting
+        from lspsearch.study import lookup, runner
 
-        return inspecting.fields(plan, [str(trial) for trial in trials], input, progress)
+        return runner.fields(plan, [str(trial) for trial in trials], lookup.input_size(input), progress)
 
 
 def results(study: Name, set: Sequence[str] = ()) -> Results:
@@ -157,12 +159,39 @@ def results(study: Name, set: Sequence[str] = ()) -> Results:
         return load(stored)
 
 
-def report(study: Name | Results, set: Sequence[str] = ()) -> Path:
-    """Writes reports/<name>/index.html from stored results, and returns its path."""
-    found = results(study, set) if isinstance(study, str | os.PathLike) else study
-    from lspsearch.reporting.page import write
+def report(*studies: Name | Results, set: Sequence[str] = ()) -> Path:
+    """Writes a study's report from stored results, or a comparison of several, and returns the page's path."""
+    if not 1 <= len(studies) <= 8:
+        raise UserError(f"a report is of 1 to 8 studies, not {len(studies)}")
+    found = [_stored(study, set) for study in studies]
+    from lspsearch.reporting import comparison_sections, page, sections
 
-    return write(found)
+    return page.write(comparison_sections.document(found) if found[1:] else sections.document(found[0]))
+
+
+def best(
+    study: Name | Results,
+    set: Sequence[str] = (),
+    *,
+    max_latency: str | float | None = None,
+    max_gflops: str | float | None = None,
+    max_params: str | float | None = None,
+    out: Name | None = None,
+    force: bool = False,
+) -> Choice:
+    """The most accurate network of a study's front within these limits. `out` is a file for its YAML."""
+    from lspsearch.study import choosing
+
+    limits = choosing.limits(latency_ms=max_latency, gflops=max_gflops, params=max_params)
+    return choosing.choose(_stored(study, set), limits, Path(out) if out else None, force)
+
+
+def list_studies(study: Name | None = None, set: Sequence[str] = ()) -> list[Summary]:
+    """What lspsearch.db holds, or the database that a study file or `storage` names."""
+    from lspsearch.storage.catalogue import summaries
+    from lspsearch.study.lookup import whereabouts
+
+    return summaries(whereabouts(os.fspath(study or ""), set)[1])
 
 
 def profile(
@@ -192,6 +221,10 @@ def weights(study: Name, trial: int | str, set: Sequence[str] = ()) -> bytes:
 
     with stored_study(os.fspath(study), set) as stored:
         return weights_of(stored, trial)
+
+
+def _stored(study: Name | Results, assignments: Sequence[str]) -> Results:
+    return results(study, assignments) if isinstance(study, str | os.PathLike) else study
 
 
 @contextmanager

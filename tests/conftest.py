@@ -2,8 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import InlineWorkers, write_camvid, write_study
+from helpers import write_camvid, write_study
 
+from benchmarks.simulated import InlineWorkers
 from lspsearch.profiling import latency
 from lspsearch.study import runner
 

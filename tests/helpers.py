@@ -1,10 +1,11 @@
 import itertools
+import socket
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 from PIL import Image
@@ -12,7 +13,7 @@ from PIL import Image
 import lspsearch
 from lspsearch.config import files
 from lspsearch.config.settings import Size
-from lspsearch.errors import TrialFailure
+from lspsearch.data import samples
 from lspsearch.space.space import Space
 from lspsearch.training.recipe import Trained
 
@@ -130,34 +131,29 @@ def wait_until(condition, seconds=120):
         time.sleep(0.05)
 
 
+@contextmanager
+def dashboard(plain=False):
+    """Serves lspsearch.db on a free port, through our command or through Optuna's own."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    theirs = [Path(sys.executable).with_name("optuna-dashboard"), "sqlite:///lspsearch.db", "--quiet"]
+    command = [*theirs, "--artifact-dir", "lspsearch-artifacts"] if plain else [*COMMAND, "dashboard"]
+
+    def listening():
+        assert server.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([*command, "--port", str(port)]) as server:
+        try:
+            wait_until(listening)
+            yield f"http://127.0.0.1:{port}/"
+        finally:
+            server.kill()
+
+
 def trainings(jobs):
     return [job.args[0].digest for job in jobs if job.func.__name__ == "train"]
-
-
-class InlineWorkers:
-    jobs: ClassVar = []
-
-    def __init__(self, count):
-        self.count, self.used, self.queue = count, False, []
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        pass
-
-    def submit(self, key, job):
-        self.used = True
-        self.queue.append((key, job))
-
-    def finished(self, timeout_s):
-        key, job = self.queue.pop(0)
-        self.jobs.append(job)
-        try:
-            result = job()
-        except TrialFailure as failure:
-            result = failure
-        yield key, result
 
 
 def scored(score):
@@ -167,6 +163,6 @@ def scored(score):
         hits = round(1e6 * min(100, max(0, score(architecture, recipe, seed))))
         matrix = np.zeros((len(cache.classes),) * 2, int)
         matrix[0, :2] = hits, 10**8 - hits
-        return Trained(matrix.tolist(), [], 0.01, 0, b"weights")
+        return Trained(matrix.tolist(), [1.0], 0.01, 0, b"weights", samples.truth(cache))
 
     return train

@@ -2,19 +2,19 @@ import csv
 import io
 import json
 import re
-import subprocess
-import urllib.request
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, cli
+from helpers import cli
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import lspsearch
+from benchmarks import simulated
 from lspsearch import UserError
+from lspsearch.analysis import trends
 from lspsearch.analysis.front import on_front
-from lspsearch.reporting import figures, text
+from lspsearch.analysis.rows import Results, Row, TrialRow
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -61,41 +61,43 @@ def test_asking_for_results_that_are_not_there(study):
         lspsearch.results("tyni")
 
 
-def test_the_plots_show_the_stored_numbers(study):
-    results = lspsearch.run(study, ["search.trials=6"])
-    [axes] = figures.pareto(results, "params").axes
-    drawn = {tuple(point) for points in axes.collections for point in points.get_offsets().tolist()}
-    assert drawn == {(row.params, row.miou) for row in results.trials}
-    page = lspsearch.report(study).read_text()
-    assert page.count("<svg") == 3
-    assert not re.search(r'(src|href)="(?!#|data:)', page)
+def test_best_takes_the_most_accurate_network_that_meets_the_limits():
+    results = simulated.study("s", "ab", search={"sampler": "random", "trials": 12})
+    assert len(results.front) > 2
+    for row in results.front:
+        assert lspsearch.best(results, max_latency=row.latency_ms).trial is row
+    second = results.front[1]
+    said = cli("best", "s", "--max-latency", f"{second.latency_ms + 1e-6}ms", "--out", "net.yaml").stderr
+    assert f"Chose trial {second.number}, with {second.miou:.1f} mIoU" in said
+    assert lspsearch.profile("net.yaml", latency=False)[0].architecture == second.architecture
+    with pytest.raises(UserError, match="yaml exists"):
+        lspsearch.best("s", out="net.yaml")
+    assert lspsearch.best("s", out="net.yaml", force=True).yaml == lspsearch.show(f"s:{results.front[0].number}")
+    with pytest.raises(UserError, match=r"meets the limits.*parameters .* against 1000"):
+        lspsearch.best("s", max_params="1k")
+    with pytest.raises(UserError, match="--max-latency"):
+        lspsearch.best("s", max_latency="fast")
 
 
-def test_users_text_stays_text(study, tmp_path):
-    lspsearch.run(study, ["search.trials=1"])
-    baseline = "=$\\x{$<img src=x>.yaml"
-    Path(baseline).write_text(lspsearch.show(f"{study}:0"))
-    results = lspsearch.run(
-        study, ["name=../../<script>'; drop table trials", f"baselines=['{baseline}']", "search.trials=1"]
-    )
-    path = lspsearch.report(results)
-    assert path.resolve().parent.parent == tmp_path.resolve() / "reports"
-    assert "<script" not in path.read_text()
-    assert "<img" not in path.read_text()
-    assert list(csv.DictReader(io.StringIO(text.as_csv(results.frame(True)))))[-1]["baseline"].startswith("'=")
+def test_studies_lists_what_a_database_holds():
+    simulated.study("first", "ab", search={"sampler": "random", "trials": 2, "confirm": 0})
+    simulated.study("second", "ab", ablation={"vary": {"kernel": [3, 5]}})
+    listed = json.loads(cli("studies", "--json").stdout)
+    assert [(one["name"], one["kind"], one["trials"]) for one in listed] == [
+        ("first", "search", {"COMPLETE": 1, "FAIL": 1}),
+        ("second", "ablation", {"COMPLETE": 3}),
+    ]
 
 
-def test_the_dashboard_serves_the_study_and_its_artifacts(study):
-    results = lspsearch.run(study, ["search.trials=2"])
-    server = subprocess.Popen([*COMMAND, "dashboard", "--port", "0"], stdout=subprocess.PIPE, text=True)
-    try:
-        url = re.search(r"http://127.0.0.1:\d+/", server.stdout.readline())[0]
-        fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-        shown = json.load(fetch(f"{url}api/studies/1"))
-        assert [trial["values"][0] for trial in shown["trials"]] == [row.miou for row in results.trials]
-        trial = shown["trials"][0]
-        artifact = fetch(f"{url}artifacts/1/{trial['trial_id']}/{trial['artifacts'][0]['artifact_id']}").read()
-        assert artifact.decode() == lspsearch.show(f"{study}:0")
-    finally:
-        server.kill()
-        server.communicate()
+def test_the_share_of_pairs_that_gflops_put_in_the_wrong_order():
+    costs = [(1, 1), (2, 3), (3, 2), (3, 4)]  # five pairs differ in both, and one of them is reversed
+    rows = [Row(n, "COMPLETE", "", gflops=gflops, latency_ms=ms) for n, (gflops, ms) in enumerate(costs)]
+    assert trends.disagreement(Results("", {}, [], 0, rows, [])).reversed_share == pytest.approx(1 / 5)
+
+
+def test_the_fronts_progress_by_hand():
+    trials = [(50, 100, 30), (20, 1, 10), (40, 10, 20)]
+    rows = [TrialRow(0, "", "", miou=m, search_miou=m, latency_ms=ms, elapsed_s=s) for m, ms, s in trials]
+    found = trends.progress(Results("", {"objectives": ["miou", "latency_ms"]}, [], 0, rows, []))
+    assert (found.seconds.tolist(), found.best.tolist()) == ([10, 20, 30], [20, 40, 50])
+    assert found.mean == pytest.approx([20, 30, 30], abs=0.1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lspsearch.space.parameters import Label, spell
-from lspsearch.storage.design import BASELINE, Design
+from lspsearch.storage.design import Design
 
 
 class Contrast(NamedTuple):
@@ -21,9 +21,8 @@ def questions(design: Design, index: Mapping[str, int]) -> Iterator[tuple[list[s
     """Each factor and each pair of factors, with its contrasts. `index` gives the variants that have scores."""
     if not design.grid:
         return
-    reference = next((levels for levels, name in design.grid if name == BASELINE), design.grid[0][0])
-    cells = [(levels, index[name]) for levels, name in design.grid if name in index]
-    levels = {factor: list(dict.fromkeys(cell[factor] for cell, _ in design.grid)) for factor in reference}
+    reference, levels = design.reference, design.levels
+    cells = [(cell, index[name]) for cell, name in design.grid if name in index]
     for factor, own in levels.items():
         steps = [[(reference[factor], level)] for level in own if level != reference[factor]]
         yield [factor], _contrasts(cells, [factor], steps, len(index))

@@ -1,9 +1,12 @@
 """Pareto fronts."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from lspsearch.analysis.rows import Row
 
 
 def on_front(points: Sequence[Mapping[str, Any]], objectives: Sequence[str]) -> list[bool]:
@@ -17,3 +20,9 @@ def on_front(points: Sequence[Mapping[str, Any]], objectives: Sequence[str]) -> 
         if not ((kept <= costs[index]).all(1) & (kept < costs[index]).any(1)).any():
             front.append(int(index))
     return np.isin(np.arange(len(points)), front).tolist()
+
+
+def best_for(rows: Sequence[Row], cost: str) -> list[Row]:
+    """The front in mIoU and one cost alone, cheapest first."""
+    kept = itertools.compress(rows, on_front([vars(row) for row in rows], ("miou", cost)))
+    return sorted(kept, key=lambda row: getattr(row, cost))

@@ -5,27 +5,33 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from lspsearch.analysis import confirmation, verdicts
+from lspsearch.analysis import confirmation, exhibits, verdicts
 from lspsearch.analysis.front import on_front
 from lspsearch.analysis.rows import Ablation, Results, Row, TrialRow, VariantRow
 from lspsearch.storage import schema
 from lspsearch.storage.database import Record
 from lspsearch.storage.design import Design
 from lspsearch.storage.link import Link
-from lspsearch.storage.studies import StoredStudy
+from lspsearch.storage.studies import StoredStudy, StoredTrial
 
 
 def load(study: StoredStudy) -> Results:
-    about = (study.name, study.definition, study.remarks, study.elapsed_s)
+    about, stored, ablation = (study.name, study.definition, study.remarks, study.elapsed_s), study.trials(), None
+    trials: Sequence[Row]
     if design := study.design:
-        ablation = _ablation(study, design)
-        return Results(*about, list(ablation.variants), [], ablation)
-    trials, baselines = _search(study)
-    return Results(*about, list(trials), list(baselines))
+        ablation = _ablation(study, stored, design)
+        trials, baselines = ablation.variants, list[TrialRow]()
+    else:
+        trials, baselines = _search(study, stored)
+    links = {trial.number: trial.link for trial in stored}
+    shown = [(row, links[row.number or 0]) for row in trials if row.pareto or ablation]
+    shown += [(row, link) for row, (link, _) in zip(baselines, study.baselines.values(), strict=True)]
+    extras = (study.reference_ms, study.origin, exhibits.of(study, shown), exhibits.fields(study))
+    return Results(*about, list(trials), list(baselines), ablation, *extras)
 
 
-def _search(study: StoredStudy) -> tuple[list[TrialRow], list[TrialRow]]:
-    stored, objectives = study.trials(), study.definition["objectives"]
+def _search(study: StoredStudy, stored: list[StoredTrial]) -> tuple[list[TrialRow], list[TrialRow]]:
+    objectives = study.definition["objectives"]
     found = _Measurements(study, [trial.link for trial in stored] + [link for link, _ in study.baselines.values()])
     protocol = study.definition["training"].get("protocol", "scratch")
 
@@ -38,7 +44,7 @@ def _search(study: StoredStudy) -> tuple[list[TrialRow], list[TrialRow]]:
     trials, baselines = [], []
     for t in stored:
         row = TrialRow(t.number, t.state, t.link.architecture, t.parameters, cause=t.attributes.get("cause"))
-        row.search_miou = t.attributes.get("miou")
+        row.search_miou, row.elapsed_s = t.attributes.get("miou"), t.attributes.get("elapsed_s")
         trials.append(filled(row, t.link, t.number in study.finalists))
     for name, (link, cause) in study.baselines.items():
         state = "FAIL" if cause else "COMPLETE" if link.timing in found.timings and found.runs(link) else "WAITING"
@@ -48,8 +54,8 @@ def _search(study: StoredStudy) -> tuple[list[TrialRow], list[TrialRow]]:
     return trials, baselines
 
 
-def _ablation(study: StoredStudy, design: Design) -> Ablation:
-    trials = {trial.link.training: trial for trial in study.trials()}
+def _ablation(study: StoredStudy, stored: list[StoredTrial], design: Design) -> Ablation:
+    trials = {trial.link.training: trial for trial in stored}
     found = _Measurements(study, [variant.link for variant in design.variants])
     rows, class_iou = [], []
     for variant in design.variants:

@@ -4,6 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
+from lspsearch.errors import UserError, offer
+from lspsearch.keys import content_key
+from lspsearch.profiling.field import Field
+from lspsearch.space.architecture import Architecture
+from lspsearch.space.parameters import Label
 from lspsearch.storage.design import Design
 
 if TYPE_CHECKING:
@@ -42,6 +47,20 @@ class Row:
     def label(self) -> str:
         return self.baseline or str(self.number)
 
+    @property
+    def title(self) -> str:
+        """For a sentence or a legend."""
+        return f"trial {self.label}" if self.label.isdecimal() else self.label
+
+    @property
+    def scored(self) -> bool:
+        return self.miou is not None and self.latency_ms is not None
+
+    @property
+    def key(self) -> str:
+        """Unique in its study, and free of users' text."""
+        return content_key(self.baseline) if self.baseline else str(self.number)
+
 
 @dataclass
 class TrialRow(Row):
@@ -49,6 +68,8 @@ class TrialRow(Row):
     """Whether its scores come from fresh seeds alone."""
     search_miou: float | None = None
     """What the sampler saw."""
+    elapsed_s: float | None = None
+    """The study's time when the trial ended."""
     tied_with: list[str] = field(default_factory=list)
     """The labels of the confirmed networks that it cannot be told from."""
 
@@ -106,12 +127,33 @@ class Ablation:
     class_noise: list[ClassNoise] = field(default_factory=list)
     """Largest share first."""
 
+    def plane(self, factors: Sequence[str]) -> dict[tuple[Label, ...], VariantRow]:
+        """The scored variants by their levels of these factors, with any others as in the baseline."""
+        if not self.variants[0].scored:
+            return {}
+        rows = {row.variant: row for row in self.variants if row.scored}
+        held = {f: level for f, level in self.design.reference.items() if f not in factors} if self.design.grid else {}
+        cells = [(levels, name) for levels, name in self.design.cells if levels.keys() >= set(factors)]
+        kept = [(levels, name) for levels, name in cells if name in rows and levels.items() >= held.items()]
+        return {tuple(levels[factor] for factor in factors): rows[name] for levels, name in kept}
+
     def frame(self) -> "pd.DataFrame":
         """One row an effect."""
         import pandas as pd
 
         rows = [asdict(effect) | {"factors": " x ".join(effect.factors)} for effect in self.effects]
         return pd.DataFrame(rows, columns=[f.name for f in fields(Effect)]).astype({"seeds_needed": "Int64"})
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """What a report shows of a network beside its numbers."""
+
+    network: Architecture
+    losses: dict[int, float]
+    """By step, as the mean over its seeds."""
+    strips: list[bytes]
+    """PNGs of the sample images, their labels and its predictions."""
 
 
 @dataclass(frozen=True)
@@ -125,11 +167,67 @@ class Results:
     """An ablation's variants, with its baseline first."""
     baselines: list[Row]
     ablation: Ablation | None = None
+    reference_ms: dict[str, float] = field(default_factory=dict)
+    """For each input size, what turned a timing into milliseconds."""
+    origin: dict[str, Any] = field(default_factory=dict)
+    exhibits: dict[str, Exhibit] = field(default_factory=dict, repr=False)
+    """By a row's key, for the front, the baselines and the variants."""
+    fields: list[Field] = field(default_factory=list, repr=False)
+
+    def featured(self, most: int) -> list[Row]:
+        """The scored networks to show where not all fit: a spread over the front, or the variants that differ most."""
+        if self.ablation:
+            base, *others = self.ablation.variants
+            kept = [base, *sorted(others, key=lambda row: -abs(row.difference or 0))[: most - 1]]
+            return sorted((row for row in kept if row.scored), key=self.trials.index)
+        front, baselines = self.front, [row for row in self.baselines if row.scored]
+        count = min(len(front), most - min(len(baselines), most // 2))
+        spread = [front[round(n * (len(front) - 1) / max(1, count - 1))] for n in range(count)]
+        return spread + baselines[: most - count]
+
+    def picked(self, trials: Sequence[int | str], most: int) -> list[Row]:
+        """These, or else those that are featured."""
+        rows = [self.find(trial) for trial in trials] or self.featured(most)
+        if unscored := [row.title for row in rows if not row.scored] or ([] if rows else ["any network"]):
+            raise UserError(f"the study '{self.name}' has no score for {unscored[0]}")
+        return rows
+
+    def scored(self) -> list[Row]:
+        """Its trials with a score, of which there must be one."""
+        if not (rows := [row for row in self.trials if row.scored]):
+            raise UserError(f"the study '{self.name}' has no score for any trial")
+        return rows
+
+    def exhibit(self, row: Row) -> Exhibit:
+        if row.key not in self.exhibits:
+            raise UserError(f"{row.title} is not on the front of '{self.name}', nor a baseline or a variant")
+        return self.exhibits[row.key]
+
+    def find(self, trial: int | str) -> Row:
+        """By its number, or by the name of a baseline or a variant."""
+        known = {str(row.number): row for row in self.trials} | {row.label: row for row in self.trials + self.baselines}
+        if str(trial) not in known:
+            raise UserError(f"the study '{self.name}' has no '{trial}'. {offer(trial, list(known)[:100])}")
+        return known[str(trial)]
 
     @property
     def front(self) -> list[Row]:
         """Most accurate first."""
         return sorted((row for row in self.trials if row.pareto), key=lambda row: -(row.miou or 0))
+
+    @property
+    def sizes(self) -> list[str]:
+        return sorted({*self.definition["data"]["size"], *(row.size for row in self.trials)})
+
+    @property
+    def first_cost(self) -> str | None:
+        """Among its objectives."""
+        return next((name for name in self.definition["objectives"] if name != "miou"), None)
+
+    @property
+    def scored_classes(self) -> list[str]:
+        unscored = self.unscored_classes
+        return [name for name in self.definition["data"]["classes"] if name not in unscored]
 
     @property
     def protocol(self) -> str:

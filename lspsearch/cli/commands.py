@@ -25,6 +25,7 @@ app = typer.Typer(
 
 Study = Annotated[str, Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")]
 Stored = Annotated[str, Argument(metavar="STUDY", help="A study file, or the name of a shipped or stored study.")]
+Database = Annotated[str | None, Argument(metavar="[STUDY]", help="A study file that names the database.")]
 Set = Annotated[
     list[str],
     Option(
@@ -148,11 +149,12 @@ def erf(
 
     with ConsoleProgress() as progress:
         fields = api.erf(study, *trials or (), set=set, input=input, progress=progress)
-    from lspsearch.reporting import figures, page, tables
+    from lspsearch import figures
+    from lspsearch.reporting import page, tables
 
-    path = page.write_figure(whereabouts(study, set)[0], "erf.png", figures.receptive_fields(fields))
+    path = page.write_figure(whereabouts(study, set)[0], "erf", figures.receptive_fields(fields))
     if as_json:
-        print(json.dumps([{k: v for k, v in vars(field).items() if k != "influence"} for field in fields], indent=2))
+        print(json.dumps([field.figures() for field in fields], indent=2))
     else:
         printing.table(*tables.receptive_fields(fields))
     print(f"Picture: {path}", file=sys.stderr)
@@ -184,15 +186,55 @@ def results(
 
 
 @app.command()
-def report(study: Stored, set: Set) -> None:
-    """Rebuild a study's report from its stored results."""
-    print(api.report(study, set))
+def report(
+    studies: Annotated[list[str], Argument(metavar="STUDY...", help="Study files, or names of stored studies.")],
+    set: Set,
+) -> None:
+    """Rebuild a study's report from its stored results, or compare studies."""
+    from lspsearch.analysis.comparison import differences
+    from lspsearch.reporting.sentences import comparability
+
+    found = [api.results(study, set) for study in studies]
+    print(api.report(*found))
+    if found[1:]:
+        print(*comparability(differences(found)), sep="\n", file=sys.stderr)
+
+
+@app.command()
+def best(
+    study: Stored,
+    set: Set,
+    max_latency: Annotated[str | None, Option(metavar="MS")] = None,
+    max_gflops: Annotated[str | None, Option(metavar="GFLOPS")] = None,
+    max_params: Annotated[str | None, Option(metavar="COUNT", help="Such as 250k or 1.5M.")] = None,
+    out: Annotated[Path | None, Option(help="The file to write. Default: standard output.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Pick the most accurate network within limits, and write its YAML."""
+    chosen = api.best(
+        study, set, max_latency=max_latency, max_gflops=max_gflops, max_params=max_params, out=out, force=force
+    )
+    print(*chosen.remarks, sep="\n", file=sys.stderr)
+    print(f"{out}\n" if out else chosen.yaml, end="")
+
+
+@app.command()
+def studies(set: Set, study: Database = None, as_json: Json = False) -> None:
+    """List the studies in a database."""
+    from lspsearch.cli import printing
+    from lspsearch.reporting import tables, text
+
+    found = api.list_studies(study, set)
+    if as_json:
+        print(text.as_json(found))
+    else:
+        printing.table(*tables.studies(found))
 
 
 @app.command()
 def dashboard(
     set: Set,
-    study: Annotated[str | None, Argument(metavar="[STUDY]", help="A study file that names the database.")] = None,
+    study: Database = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
 ) -> None:
     """Serve Optuna's dashboard to this machine."""

@@ -57,7 +57,7 @@ def closing(results: Results, report: Path, study: str, assignments: Sequence[st
     print(f"\nReport: {report}\nNext:")
     commands = [["results", study], ["dashboard", study]]
     if results.front:
-        commands += [[command, f"{study}:{results.front[0].number}"] for command in ("show", "profile")]
+        commands += [["best", study], ["profile", f"{study}:{results.front[0].number}"]]
     for command in commands:
         print(f"  lspsearch {shlex.join(command + options)}")
 

@@ -82,6 +82,20 @@ def dump(data: object) -> str:
     return text.getvalue()
 
 
+def require_free(path: Path, force: bool) -> None:
+    if path.is_dir() or (path.exists() and not force):
+        raise UserError(f"{path} exists. Choose another file with --out, or replace it with --force.")
+
+
+def write_new(path: Path, text: str, force: bool) -> None:
+    require_free(path, force)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"{path}: cannot be written: {error.strerror}") from None
+
+
 def _assign(node: Node, path: list[str], value: Node) -> Node:
     if not path:
         return value

@@ -4,11 +4,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from lspsearch.config.settings import Size
+from lspsearch.data import palette
 from lspsearch.data.cache import resized_labels
 from lspsearch.data.labels import IGNORE
 from lspsearch.data.source import Source
@@ -26,7 +26,7 @@ def draw(source: Source, path: Path) -> None:
         rows += [(name, chosen[start : start + _COLUMNS]) for start in range(0, count, _COLUMNS)]
     typical = source.splits["train"].sizes[1]
     size = Size(int(np.clip(_WIDTH * typical.height / typical.width, 64, 384)), _WIDTH)
-    colours = _colours(source.splits["train"].pixels)
+    colours = palette.colours(source.splits["train"].pixels) / 255
     figure = Figure(figsize=(15, len(rows) * (2.45 * size.height / _WIDTH + 0.3) + 1.3), layout="constrained")
     shown = np.zeros(256, np.int64)
     for line, (split_name, pairs) in zip(figure.subplots(len(rows), _COLUMNS, squeeze=False), rows, strict=True):
@@ -52,15 +52,6 @@ def draw(source: Source, path: Path) -> None:
             figure.savefig(path, dpi=100)
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror}") from None
-
-
-def _colours(pixels: list[int]) -> np.ndarray:
-    """The commonest classes get the most distinct colours, and ignored pixels are black."""
-    tab20 = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
-    palette = np.vstack([tab20, colormaps["tab20b"](np.arange(20))])[:, :3]
-    colours = np.zeros((256, 3))
-    colours[np.argsort(pixels)[::-1]] = np.resize(palette, (len(pixels), 3))
-    return colours
 
 
 def _short(text: str, length: int) -> str:

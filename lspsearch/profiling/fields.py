@@ -1,7 +1,5 @@
 """Effective receptive fields (Luo et al., 2016): which input pixels the middle of a stage's output depends on."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import safetensors.torch
 import torch
@@ -13,26 +11,12 @@ from lspsearch.data.batches import network_input
 from lspsearch.data.cache import Cache
 from lspsearch.networks.layers import resize
 from lspsearch.networks.network import Network
+from lspsearch.profiling.field import Field
 from lspsearch.space.architecture import Architecture
 
 _IMAGES = 32
 _FLOOR = 0.005
 """Of the middle cell. What is fainter cannot count as a rise."""
-
-
-@dataclass(frozen=True)
-class Field:
-    network: str
-    protocol: str
-    stage: int
-    input: str
-    side_50: int
-    side_90: int
-    """In pixels, of the smallest central squares that hold half and nine tenths of the influence."""
-    gridding: float
-    """The largest factor by which the influence rises again on the way out from the middle. 1 if it never does."""
-    influence: np.ndarray
-    """Of each input pixel. It adds up to 1."""
 
 
 def effective_fields(

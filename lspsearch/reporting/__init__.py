@@ -1,1 +1,1 @@
-"""Figures and the HTML report. Imports no torch."""
+"""Results as sentences, tables and reports. Imports no torch."""

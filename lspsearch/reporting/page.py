@@ -1,65 +1,86 @@
-"""The report: one HTML page that needs no other file."""
+"""Writes a report's folder: one page that needs no other file, the Markdown, and every figure and table."""
 
 import re
-import warnings
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from matplotlib.figure import Figure
 
-from lspsearch.analysis import importance
-from lspsearch.analysis.rows import Results
-from lspsearch.config.files import dump
 from lspsearch.errors import UserError
+from lspsearch.figures.style import FORMATS, rendered
 from lspsearch.keys import content_key
-from lspsearch.profiling.costs import COSTS
-from lspsearch.reporting import figures, sentences, tables, text
+from lspsearch.reporting import formats
+from lspsearch.reporting.document import Document
+
+_TABLES = {"csv": formats.as_csv, "md": formats.as_markdown, "tex": formats.as_latex}
+_WRITTEN = ".written"
 
 
-def write(results: Results) -> Path:
-    environment = Environment(
-        loader=PackageLoader("lspsearch.reporting", "."), autoescape=True, undefined=StrictUndefined
+def write(document: Document) -> Path:
+    files: dict[str, bytes] = {}
+    for section in document.sections:
+        for plot in section.plots:
+            files |= _pictures(f"figures/{plot.name}", plot.draw())
+        for listing in (listing for listing in section.listings if listing.table.rows):
+            files |= {f"tables/{listing.name}.{end}": form(listing.table).encode() for end, form in _TABLES.items()}
+    pages = {"index.html": "page.html", "README.md": "page.md"}
+    if private := document.private:
+        files |= _pictures(f"predictions/{private.name}", private.draw())
+        pages["predictions/index.html"] = "predictions.html"
+    if document.study_file:
+        files["study.yaml"] = document.study_file.encode()
+    templates = Environment(
+        loader=PackageLoader("lspsearch.reporting", "templates"),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    if ablation := results.ablation:
-        plots = {"Differences from the baseline": figures.forest(ablation)} if ablation.seeds else {}
-    else:
-        costs = sorted(COSTS, key=lambda cost: cost not in results.definition["objectives"]) if results.front else []
-        plots = {f"mIoU against {COSTS[cost]}": figures.pareto(results, cost) for cost in costs}
-    page = environment.get_template("ablation.html" if ablation else "search.html").render(
-        results=results,
-        states=Counter(row.state for row in results.trials),
-        plots={title: figures.svg(plot) for title, plot in plots.items()},
-        importances=importance.observed(results.trials),
-        settings=dump(results.definition),
-        sentences=sentences,
-        tables=tables,
-        text=text,
-    )
-    with _writing(results.name, "index.html") as path:
-        path.write_text(page, encoding="utf-8")
-    return path
+    templates.filters |= {"md": formats.markdown, "md_table": formats.as_markdown}
+    templates.globals["svg"] = lambda path: "<svg" + files[f"{path}.svg"].decode().partition("<svg")[2]
+    for name, template in pages.items():
+        files[name] = templates.get_template(template).render(document=document).encode(errors="replace")
+    with _folder(document.title) as folder:
+        _drop_stale(folder, files)
+        _write(folder, files | {_WRITTEN: "\n".join(files).encode()})
+    return folder / "index.html"
 
 
-def write_figure(study: str, filename: str, figure: Figure) -> Path:
-    with _writing(study, filename) as path, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
-        figure.savefig(path, dpi=150)
-    return path
-
-
-@contextmanager
-def _writing(study: str, filename: str) -> Iterator[Path]:
-    path = Path("reports", folder_name(study), filename)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield path
-    except OSError as error:
-        raise UserError(f"{error.filename}: cannot write the report: {error.strerror}") from None
+def write_figure(study: str, name: str, figure: Figure) -> Path:
+    with _folder(study) as folder:
+        _write(folder, _pictures(name, figure))
+    return folder / f"{name}.png"
 
 
 def folder_name(name: str) -> str:
     """The study's name, unless that could lead out of the folder or is not a legal file name."""
     safe = re.sub(r"[^\w .+-]+", "_", name).strip(". ")[:60]
     return name if safe == name else f"{safe}-{content_key(name)[:6]}"
+
+
+def _pictures(stem: str, figure: Figure) -> dict[str, bytes]:
+    return {f"{stem}.{end}": rendered(figure, end) for end in FORMATS}
+
+
+@contextmanager
+def _folder(study: str) -> Iterator[Path]:
+    try:
+        yield Path("reports", folder_name(study))
+    except OSError as error:
+        raise UserError(f"{error.filename}: cannot write the report: {error.strerror}") from None
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def _drop_stale(folder: Path, files: dict[str, bytes]) -> None:
+    """Those that the last report had and this one has not. What the user has put there stays."""
+    last = set((folder / _WRITTEN).read_text().splitlines()) if (folder / _WRITTEN).exists() else set()
+    for path in list(folder.glob("*/*")):
+        if path.relative_to(folder).as_posix() in last - files.keys():
+            path.unlink()

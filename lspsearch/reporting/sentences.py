@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from lspsearch.analysis.rows import Ablation, Results, TrialRow
+from lspsearch.analysis.trends import WORDS
+from lspsearch.reporting.text import listed
 from lspsearch.storage.design import MAX_SEEDS
 
 if TYPE_CHECKING:
     from lspsearch.analysis.calibration import Calibration
+    from lspsearch.analysis.comparison import Difference
 
 TRUNK = "Scores marked trunk start from shared, frozen layers, and may rank differently from training from scratch."
 COSTS = "The baseline has its own costs, and the others their changes."
@@ -36,7 +39,7 @@ def _search(results: Results) -> Iterator[str]:
         yield f"The front was trained again on fresh seeds, and its scores come from those runs alone.{ties}"
     if waiting := [row.label for row in front if not row.confirmed]:
         yield (
-            f"Not trained again on fresh seeds: {', '.join(waiting) if confirmed else 'the front'}. The best of many "
+            f"Not trained again on fresh seeds: {listed(waiting, 8) if confirmed else 'the front'}. The best of many "
             "runs is flattered by luck, and gaps of a point or two of mIoU may be noise."
         )
 
@@ -59,7 +62,17 @@ def _ablation(ablation: Ablation) -> Iterator[str]:
     source = f" The classes that carry the most of it: {noisiest}." if noisiest else ""
     yield f"A run's noise has an SD of {ablation.noise_sd:.2f} mIoU.{source}"
     if any((row.seeds_needed or 0) > MAX_SEEDS for row in ablation.variants):
-        yield "Where that many seeds are needed, the noise is large against the margin. Raise it, or train for longer."
+        yield f"Some need over {MAX_SEEDS} seeds: the noise is large against the margin. Raise that, or train for longer."
+
+
+def comparability(found: Sequence[Difference]) -> Iterator[str]:
+    for measure, word in ({"miou": "mIoU"} | WORDS).items():
+        if spoiling := [difference for difference in found if measure in difference.spoils]:
+            topics = " and ".join(dict.fromkeys(difference.topic for difference in spoiling))
+            settings = listed([difference.setting for difference in spoiling], 4)
+            yield f"Not comparable in {word}: the studies differ in {topics} ({settings})."
+    if not found:
+        yield "The studies share their data, recipe and device, so they can be compared."
 
 
 def calibration(found: Calibration) -> Iterator[str]:

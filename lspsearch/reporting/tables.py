@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from lspsearch.analysis.rows import Ablation, Row, TrialRow, VariantRow
-from lspsearch.reporting.text import figure, interval, parameters, signed
+from lspsearch.reporting.text import Figures, duration, figure, interval, listed, number, parameters, signed
 from lspsearch.storage.design import MAX_SEEDS
 
 if TYPE_CHECKING:
     from lspsearch.analysis.calibration import Calibration
-    from lspsearch.analysis.importance import Importance
-    from lspsearch.profiling.fields import Field
+    from lspsearch.analysis.importance import Group, Importance
+    from lspsearch.profiling.field import Field
+    from lspsearch.storage.catalogue import Summary
 
 
 class Table(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
 
+    @property
+    def numeric(self) -> list[bool]:
+        return [any(isinstance(cell, Figures) for cell in column) for column in zip(*self.rows, strict=True)]
+
 
 def trials(rows: Sequence[Row]) -> Table:
     def cells(row: Row) -> dict[str, str]:
-        tied = ", ".join(row.tied_with) if isinstance(row, TrialRow) else ""
+        tied = listed(row.tied_with, 8) if isinstance(row, TrialRow) else ""
         notes = (parameters(row.parameters), row.cause, row.baseline and "baseline", tied and f"tied with {tied}")
         return {
             "trial": row.label,
@@ -81,15 +86,64 @@ def effects(ablation: Ablation) -> Table:
 
 def class_noise(ablation: Ablation) -> Table:
     return _table(
-        {"class": noise.name, "SD of its IoU": f"{noise.sd:.2f}", "share of the noise": f"{noise.share:.0%}"}
+        {
+            "class": noise.name,
+            "SD of its IoU": number(noise.sd, ".2f"),
+            "share of the noise": number(noise.share, ".0%"),
+        }
         for noise in ablation.class_noise
     )
 
 
 def importances(found: Sequence[Importance]) -> Table:
     return _table(
-        {"parameter": one.parameter, "share of the variance in mIoU": f"{one.share:.0%}", "trials": str(one.trials)}
+        {
+            "parameter": one.parameter,
+            "share of the variance in mIoU": number(one.share, ".0%"),
+            "trials": number(one.trials, "d"),
+        }
         for one in found
+    )
+
+
+def parameter_values(found: Mapping[str, Sequence[Group]]) -> Table:
+    return _table(
+        {
+            "parameter": name,
+            "value": group.values,
+            "trials": number(group.trials, "d"),
+            "median mIoU": figure("miou", group.quartiles[1]),
+            "quartiles": interval(group.quartiles[0], group.quartiles[2], "{:.1f}".format),
+        }
+        for name, groups in found.items()
+        for group in groups
+    )
+
+
+def outliers(found: Sequence[tuple[Row, float]]) -> Table:
+    """From networks, each with the latency that is usual for its GFLOPs."""
+    return _table(
+        {
+            "trial": row.label,
+            "GFLOPs": figure("gflops", row.gflops),
+            "latency ms": figure("latency_ms", row.latency_ms),
+            "against the trend": number((row.latency_ms or 0) / usual - 1, "+.0%"),
+        }
+        for row, usual in found
+    )
+
+
+def classes(rows: Sequence[Row]) -> Table:
+    headings = [row.title + " (trunk)" * (row.protocol == "trunk") for row in rows]
+    cells = [[name, *(figure("miou", row.class_iou[name]) or "absent" for row in rows)] for name in rows[0].class_iou]
+    accuracy = ["pixel accuracy", *(figure("miou", row.pixel_accuracy) for row in rows)]
+    return Table(["class", *headings], [*cells, accuracy])
+
+
+def causes(rows: Sequence[Row]) -> Table:
+    return _table(
+        {"trial": row.label, "state": row.state, "cause": row.cause or "", "parameters": parameters(row.parameters)}
+        for row in rows
     )
 
 
@@ -98,12 +152,28 @@ def receptive_fields(fields: Sequence[Field]) -> Table:
         {
             "network": field.network,
             "protocol": field.protocol,
-            "stage": str(field.stage),
-            "half of it within": f"{field.side_50} px",
-            "nine tenths within": f"{field.side_90} px",
-            "gridding": f"{field.gridding:.2f}",
+            "stage": number(field.stage, "d"),
+            "half within, px": number(field.side_50, "d"),
+            "nine tenths within, px": number(field.side_90, "d"),
+            "gridding": number(field.gridding, ".2f"),
         }
         for field in fields
+    )
+
+
+def studies(found: Sequence[Summary]) -> Table:
+    return _table(
+        {
+            "study": one.name,
+            "kind": one.kind,
+            "trials": ", ".join(f"{count} {state.lower()}" for state, count in sorted(one.trials.items())) or "none",
+            "time": duration(one.elapsed_s),
+            "data": one.fingerprint,
+            "size": " or ".join(one.size),
+            "steps": str(one.steps),
+            "timed on": one.timed_on,
+        }
+        for one in found
     )
 
 
@@ -139,8 +209,12 @@ def calibration(found: Calibration) -> Table:
 
 
 def _score(row: Row) -> dict[str, str]:
-    miou = figure("miou", row.miou) + (f" ±{row.miou_sd:.1f}" if row.miou_sd is not None else "")
-    return {"mIoU ±SD": miou or row.state.lower(), "protocol": row.protocol, "seeds": str(row.seeds or "")}
+    return {
+        "mIoU": figure("miou", row.miou) or row.state.lower(),
+        "SD": figure("miou", row.miou_sd),
+        "protocol": row.protocol,
+        "seeds": number(row.seeds or None, "d"),
+    }
 
 
 def _verdict(verdict: str, seeds_needed: int | None) -> str:

@@ -13,25 +13,46 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class Figures(str):
+    """A number or an interval as it is shown. It keeps what it was rounded from, for sorting and for CSV."""
+
+    values: tuple[float, ...]
+
+
+def figures(shown: str, *values: float) -> str:
+    text = Figures(shown)
+    text.values = values
+    return text
+
+
+def number(value: float | None, form: str) -> str:
+    return "" if value is None else figures(format(value, form), value)
+
+
 def figure(name: str, value: float | None) -> str:
     if value is None:
         return ""
     if name == "params":
-        return f"{value / 1e6:.2f}M" if value >= 999_500 else f"{value / 1e3:.3g}k" if value >= 1000 else f"{value:g}"
+        shown = f"{value / 1e6:.2f}M" if value >= 999_500 else f"{value / 1e3:.3g}k" if value >= 1000 else f"{value:g}"
+        return figures(shown, value)
     if name == "gflops":
-        return f"{value:.3f}" if value < 10 else f"{value:.1f}"
-    return f"{value:.2f}" if name == "latency_ms" and value < 100 else f"{value:.1f}"
+        return number(value, ".3f" if value < 10 else ".1f")
+    return number(value, ".2f" if name == "latency_ms" and value < 100 else ".1f")
 
 
 def signed(name: str, value: float | None) -> str:
     if value is None:
         return ""
     size = f"{abs(value):.2f}" if name == "difference" else figure(name, abs(value))
-    return size if not size.strip("0.") else ("+" if value > 0 else "-") + size
+    return figures(size if not size.strip("0.") else ("+" if value > 0 else "-") + size, value)
 
 
 def interval(low: float | None, high: float | None, shown: Callable[[float], str] = "{:+.2f}".format) -> str:
-    return "" if low is None or high is None else f"{shown(low)} to {shown(high)}"
+    return "" if low is None or high is None else figures(f"{shown(low)} to {shown(high)}", low, high)
+
+
+def listed(items: Sequence[str], most: int, between: str = ", ") -> str:
+    return between.join([*items[:most], *[f"and {len(items) - most} more"] * (len(items) > most)])
 
 
 def duration(seconds: float) -> str:
@@ -59,8 +80,9 @@ def as_json(rows: Sequence[Any]) -> str:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    def inert(value: object) -> object:
-        """A spreadsheet would run such a cell as a formula."""
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-
     return table.astype(object).map(inert).to_csv(index=False, lineterminator="\n").rstrip("\n")
+
+
+def inert(value: object) -> object:
+    """A spreadsheet would run such a cell as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value

@@ -29,7 +29,11 @@ class Parameter:
     @cached_property
     def ordered(self) -> list[Label]:
         """The values from low to high, however they were listed."""
-        return sorted(self.options, key=lambda v: (1, len(v), v) if isinstance(v, str) else (0, v, ""))
+        return sorted(self.options, key=order)
+
+
+def order(value: Label) -> tuple[int, float, str]:
+    return (1, len(value), value) if isinstance(value, str) else (0, value, "")
 
 
 def reference(node: Node) -> str | None:

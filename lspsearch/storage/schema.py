@@ -4,6 +4,8 @@ from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Column, Double, Integer, LargeBinary, MetaData, String, Table, Text
 
+from lspsearch.keys import content_key
+
 VERSION = 1
 
 metadata = MetaData()
@@ -58,3 +60,9 @@ trainings = _table(
     scoring_s=Double,
 )
 weights = _table("weights", training=_KEY, study=Text, safetensors=LargeBinary(2**31))
+pictures = _table("pictures", png=LargeBinary(2**24))  # a training's predictions are under its own key
+
+
+def sample_keys(fingerprint: str, size: str) -> tuple[str, str]:
+    """Of the pictures of a dataset's sample images, and of their labels."""
+    return content_key("images", fingerprint, size), content_key("truth", fingerprint, size)

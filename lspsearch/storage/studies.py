@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from typing import Any, Literal
 import optuna
 from optuna.artifacts import FileSystemArtifactStore, upload_artifact
 from optuna.distributions import BaseDistribution
+from optuna.exceptions import UpdateFinishedTrialError
 from optuna.trial import TrialState
 from pydantic import TypeAdapter
 
@@ -41,11 +43,13 @@ class StoredStudy:
         self.name = name
         self._storage = database.optuna
         self._id = self._storage.get_study_id_from_name(name)
-        self._notes: dict[str, Any] = self._storage.get_study_system_attrs(self._id)[_ATTRIBUTE]
+        self._notes: dict[str, Any] = self._storage.get_study_user_attrs(self._id)[_ATTRIBUTE]
 
     @classmethod
-    def create(cls, database: Database, name: str, definition: dict[str, Any]) -> "StoredStudy":
-        """Replaces a study of that name if it has no completed trial, since then it has nothing to lose."""
+    def create(cls, database: Database, name: str, definition: dict[str, Any], note: str) -> "StoredStudy":
+        """Replaces a study of that name if it has no completed trial. The note is Markdown, for the dashboard."""
+        from optuna_dashboard import save_note  # which commands that only read should not wait for
+
         storage, objectives = database.optuna, definition["objectives"]
         if name in optuna.get_all_study_names(storage):
             study_id = storage.get_study_id_from_name(name)
@@ -56,7 +60,7 @@ class StoredStudy:
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             study.set_metric_names(objectives)
         study.set_user_attr("protocol", definition["training"]["protocol"])
-        study.set_user_attr("importances", "Observational: they show what went with a score, not what caused it.")
+        save_note(study, note)
         notes: Any = {
             "definition": definition,
             "reference_ms": {},
@@ -64,7 +68,7 @@ class StoredStudy:
             "baselines": {},
             "remarks": [],
         }
-        storage.set_study_system_attr(storage.get_study_id_from_name(name), _ATTRIBUTE, notes)
+        study.set_user_attr(_ATTRIBUTE, notes)  # the dashboard drops system attributes when it renames a study
         return cls(database, name)
 
     @property
@@ -112,9 +116,22 @@ class StoredStudy:
         """By the key of its first training, why an ablation's variant or a fresh seed failed in the latest run."""
         return self._notes.get("failures", {})
 
-    def start(self, remarks: list[str], reference_ms: dict[str, float]) -> None:
+    @property
+    def origin(self) -> dict[str, Any]:
+        """Of the latest run: its study file under `study`, and its machine and versions under `environment`."""
+        return self._notes.get("origin", {})
+
+    @property
+    def fields(self) -> dict[str, dict[str, Any]]:
+        """The figures of each effective receptive field, by the key of its picture."""
+        return self._notes.get("fields", {})
+
+    def start(self, remarks: list[str], reference_ms: dict[str, float], origin: dict[str, Any]) -> None:
         """Begins a run, which tries the last one's failures again and may have new input sizes."""
-        self._note(remarks=remarks, failures={}, reference_ms=reference_ms | self.reference_ms)
+        self._note(remarks=remarks, failures={}, reference_ms=reference_ms | self.reference_ms, origin=origin)
+
+    def set_fields(self, fields: dict[str, dict[str, Any]]) -> None:
+        self._note(fields=fields)
 
     def set_design(self, design: Design) -> None:
         self._note(design=asdict(design))
@@ -153,39 +170,40 @@ class StoredStudy:
         )
         return self._storage.get_trial_number_from_id(self._storage.create_new_trial(self._id, template))
 
-    def attach(self, number: int, filename: str, text: str) -> None:
+    def attach(self, number: int, filename: str, content: bytes) -> None:
         """Gives a running trial a file for the dashboard to show."""
         folder = self.database.location.artifacts
         folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, suppress(UpdateFinishedTrialError):
             path = Path(scratch, filename)
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(content)
             upload_artifact(
                 artifact_store=FileSystemArtifactStore(folder),
                 file_path=str(path),
                 study_or_trial=self._storage.get_trial(self._trial_id(number)),
                 storage=self._storage,
-                mimetype="text/plain",
+                mimetype="text/plain" if path.suffix == ".yaml" else None,
             )
 
     def set_state(
         self, number: int, state: str, attributes: Mapping[str, Any] = {}, values: Sequence[float] | None = None
     ) -> None:
         trial_id = self._trial_id(number)
-        for key, value in attributes.items():
-            self._storage.set_trial_user_attr(trial_id, key, value)
-        self._storage.set_trial_state_values(trial_id, TrialState[state], values)
+        with suppress(UpdateFinishedTrialError):  # the dashboard has a button that ends a running trial
+            for key, value in attributes.items():
+                self._storage.set_trial_user_attr(trial_id, key, value)
+            self._storage.set_trial_state_values(trial_id, TrialState[state], values)
 
     def _trial_id(self, number: int) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._id, number)
 
     def _note(self, **changes: Any) -> None:
         self._notes = self._notes | changes
-        self._storage.set_study_system_attr(self._id, _ATTRIBUTE, self._notes)
+        self._storage.set_study_user_attr(self._id, _ATTRIBUTE, self._notes)
 
 
 def names(database: Database) -> list[str]:
-    return [study.study_name for study in database.optuna.get_all_studies() if _ATTRIBUTE in study.system_attrs]
+    return [study.study_name for study in database.optuna.get_all_studies() if _ATTRIBUTE in study.user_attrs]
 
 
 def directions(objectives: Sequence[str]) -> list[Literal["minimize", "maximize"]]:

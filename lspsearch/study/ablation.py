@@ -79,4 +79,5 @@ class _Trials:
                 del measured["pixel_accuracy"]
                 measured |= {"miou": statistics.fmean(scores), "seeds": self.seeds}
                 values = [measured[name] for name in self.plan.study.settings.objectives]
+                self.ledger.show_predictions(self.stored, task.number, task.link)
                 self.stored.set_state(task.number, "COMPLETE", measured, values)

@@ -67,6 +67,7 @@ class StudySettings(Settings):
     baselines: Annotated[tuple[str, ...], Field(max_length=64)] = ()
     search: SearchSettings | None = None
     ablation: AblationSettings | None = None
+    erf: bool = False
     seed: Seed = 0
     storage: str | None = None
 

@@ -13,7 +13,7 @@ def design_of(plan: Plan, asked: Variants, settings: AblationSettings) -> tuple[
     """Cells are identical if their trainings would be stored under one key, however they were spelled."""
     node = plan.study.root.at("ablation")
     variants: dict[str, Variant] = {}
-    candidates, grid = [], []
+    candidates, varied = [], []
     twins: dict[str, list[str]] = defaultdict(list)
     for cell in asked.cells:
         link, candidate = plan.link(cell.candidate), cell.candidate
@@ -29,9 +29,9 @@ def design_of(plan: Plan, asked: Variants, settings: AblationSettings) -> tuple[
             variants[link.training] = Variant(cell.name, link, candidate.seed, candidate.training.protocol)
             candidates.append(candidate)
         if cell.levels:
-            grid.append((cell.levels, variants[link.training].name))
+            varied.append((cell.levels, variants[link.training].name))
     remarks = [f"Identical to {name}, and not trained again: {'; '.join(same)}" for name, same in twins.items()]
     remarks += asked.illegal
     if len(variants) < 2:
         raise node.error("no variant differs from the baseline." + "".join(f"\n  {remark}" for remark in remarks))
-    return Design(list(variants.values()), grid, settings.seeds, settings.margin, remarks), candidates
+    return Design(list(variants.values()), varied, settings.seeds, settings.margin, remarks), candidates

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from lspsearch.config.files import require_free, write_new
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Milliseconds, Seconds
 from lspsearch.data.checking import check
@@ -33,8 +34,7 @@ def init(
     force: bool,
     progress: Progress,
 ) -> Source:
-    if out.is_dir() or (out.exists() and not force):
-        raise UserError(f"{out} exists. Choose another file with --out, or replace it with --force.")
+    require_free(out, force)
     if not Path(data).expanduser().is_dir():
         raise UserError(f"there is no folder at {Path(data).absolute()}")
     seconds = Node(time, "--time", "", Path()).convert(TypeAdapter[float](Seconds))
@@ -75,11 +75,7 @@ def init(
         f"  trials: {sizing.trials}",
         f"  time: {_scalar(time)}  # this covers training the front again on fresh seeds",
     ]
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text("\n".join(lines) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"{out}: cannot be written: {error.strerror}") from None
+    write_new(out, "\n".join(lines) + "\n", force)
     return source
 
 

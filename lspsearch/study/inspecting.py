@@ -1,50 +1,69 @@
 """Looks into a study's trained networks. One whose weights were dropped is trained again."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from lspsearch.analysis.results import load
 from lspsearch.config.settings import Size
+from lspsearch.data import samples
 from lspsearch.errors import TrialFailure, UserError
-from lspsearch.profiling.fields import Field, effective_fields
+from lspsearch.keys import content_key
+from lspsearch.profiling.field import Field
+from lspsearch.profiling.fields import effective_fields
 from lspsearch.progress import Progress
 from lspsearch.storage import schema
 from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
-from lspsearch.study import runner
 from lspsearch.study.candidate import Candidate
-from lspsearch.study.lookup import input_size, no_such_trial
+from lspsearch.study.lookup import no_such_trial
 from lspsearch.study.planning import AblationPlan, AnyPlan
 
 _SHOWN = 6
 
 
-def fields(plan: AnyPlan, trials: Sequence[str], input: str | None, progress: Progress) -> list[Field]:
-    size = input_size(input)
-    found = []
-    with Database(runner.location(plan)) as database:
-        stored = StoredStudy(database, plan.study.name)
-        runner.require_unchanged(plan, stored)
-        known = _networks(plan, stored)
-        results = load(stored)
-        rows = results.trials if results.ablation else results.baselines + results.front
-        for trial in dict.fromkeys(trials) or [row.label for row in rows if row.seeds and row.label in known][:_SHOWN]:
-            if trial not in known:
-                raise no_such_trial(stored, trial, known)
-            candidate = known[trial]
-            name = next(name for name, one in known.items() if one is candidate)
-            name = f"trial {name}" if name.isdecimal() else name
-            try:
-                weights = _weights(plan, database, candidate, name, progress)
-                cache, protocol = plan.caches[candidate.size], candidate.training.protocol
-                at = size or Size(*(2 * side for side in plan.base.size))
-                found += effective_fields(
-                    name, protocol, candidate.architecture, weights, cache, at, plan.compute.device
-                )
-            except TrialFailure as failure:
-                raise UserError(f"{name}: {failure}") from None
-    if not found:
+def fields(
+    plan: AnyPlan, stored: StoredStudy, trials: Sequence[str], size: Size | None, progress: Progress
+) -> list[Field]:
+    if not (chosen := _chosen(plan, stored, trials)):
         raise UserError(f"the study '{plan.study.name}' has trained no network yet")
-    return found
+    return [field for name, one in chosen.items() for field in _fields(plan, stored, name, one, size, progress)]
+
+
+def store_fields(plan: AnyPlan, stored: StoredStudy, progress: Progress) -> None:
+    """For the report, if the study asks for them."""
+    kept: dict[str, dict[str, Any]] = {}
+    for name, one in (_chosen(plan, stored, ()) if plan.study.settings.erf else {}).items():
+        keys = [content_key(name, plan.link(one).training, stage) for stage in range(len(one.architecture.stages))]
+        if keys[0] in stored.fields:
+            kept |= {key: stored.fields[key] for key in keys}
+            continue
+        progress.note(f"Taking the receptive fields of {name}")
+        for key, field in zip(keys, _fields(plan, stored, name, one, None, progress), strict=True):
+            stored.database.add(schema.pictures, key, png=samples.png(field.shades()))
+            kept[key] = field.figures()
+    stored.set_fields(kept)
+
+
+def _chosen(plan: AnyPlan, stored: StoredStudy, trials: Sequence[str]) -> dict[str, Candidate]:
+    known, chosen = _networks(plan, stored), {}
+    for trial in trials or [row.label for row in load(stored).featured(_SHOWN) if row.label in known]:
+        if trial not in known:
+            raise no_such_trial(stored, trial, known)
+        name = next(name for name, one in known.items() if one is known[trial])
+        chosen[f"trial {name}" if name.isdecimal() else name] = known[trial]
+    return chosen
+
+
+def _fields(
+    plan: AnyPlan, stored: StoredStudy, name: str, candidate: Candidate, size: Size | None, progress: Progress
+) -> list[Field]:
+    size = size or Size(*(2 * side for side in plan.base.size))
+    cache, protocol = plan.caches[candidate.size], candidate.training.protocol
+    try:
+        weights = _weights(plan, stored.database, candidate, name, progress)
+        return effective_fields(name, protocol, candidate.architecture, weights, cache, size, plan.compute.device)
+    except TrialFailure as failure:
+        raise UserError(f"{name}: {failure}") from None
 
 
 def _networks(plan: AnyPlan, stored: StoredStudy) -> dict[str, Candidate]:

@@ -6,9 +6,10 @@ from dataclasses import asdict
 import numpy as np
 from optuna.distributions import BaseDistribution
 
-from lspsearch.config.files import dump
+from lspsearch.data import samples
 from lspsearch.keys import content_key
 from lspsearch.profiling.costs import Counts, Timing
+from lspsearch.reporting import artifacts
 from lspsearch.space.parameters import Label
 from lspsearch.storage import schema
 from lspsearch.storage.database import Database
@@ -53,8 +54,21 @@ class Ledger:
         """Adds a running trial, of whose parameters the dashboard gets those `shown`. Returns its number."""
         self.add_network(candidate)
         number = study.begin(shown, ranges, candidate.choices, self.plan.link(candidate))
-        study.attach(number, "network.yaml", dump({"network": candidate.architecture.as_data()}))
+        for filename, content in artifacts.of_network(f"trial {number}", candidate.architecture).items():
+            study.attach(number, filename, content)
         return number
+
+    def show_predictions(self, study: StoredStudy, number: int, link: Link) -> None:
+        keys = (*schema.sample_keys(self.plan.source.fingerprint, link.size), link.training)
+        found = {record["key"]: record["png"] for record in self.database.find(schema.pictures, "key", keys)}
+        study.attach(number, "predictions.jpg", artifacts.of_predictions(*(found[key] for key in keys)))
+
+    def add_samples(self) -> None:
+        for size, cache in self.plan.caches.items():
+            keys = schema.sample_keys(self.plan.source.fingerprint, str(size))
+            for key, picture in zip(keys, (samples.images, samples.truth), strict=True):
+                if not self.database.get(schema.pictures, key):
+                    self.database.add(schema.pictures, key, png=picture(cache))
 
     def add_profile(self, candidate: Candidate, link: Link, counts: Counts, timing: Timing) -> None:
         plan, add = self.plan, self.database.add
@@ -87,9 +101,17 @@ class Ledger:
         for record in self.database.find(schema.weights, "training", wanted - {record["training"] for record in held}):
             self._add_weights(study, record["training"], record["safetensors"])
 
+    def spare_weights(self) -> None:
+        """Those under a new study's name are of one that was deleted or renamed, and this one must not drop them."""
+        for held in self.database.find(schema.weights, "study", [self.plan.study.name], ["safetensors"]):
+            [record] = self.database.find(schema.weights, "key", [held["key"]])
+            self._add_weights(_NO_STUDY, record["training"], record["safetensors"])
+            self.database.remove(schema.weights, [record["key"]])
+
     def _add_scores(self, candidate: Candidate, trained: Trained) -> None:
         link = self.plan.link(candidate)
         self.add_network(candidate)
+        self.database.add(schema.pictures, link.training, png=trained.predictions)
         self.database.add(
             schema.trainings,
             link.training,

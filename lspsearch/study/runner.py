@@ -2,26 +2,30 @@
 
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from filelock import Timeout
 
 from lspsearch.analysis.results import load
 from lspsearch.analysis.rows import Results
+from lspsearch.config.settings import Size
 from lspsearch.errors import UserError
 from lspsearch.profiling import anchor
+from lspsearch.profiling.field import Field
 from lspsearch.progress import Progress
+from lspsearch.reporting import artifacts
 from lspsearch.storage import studies
 from lspsearch.storage.database import Database
 from lspsearch.storage.location import Location
 from lspsearch.storage.studies import StoredStudy
-from lspsearch.study import ablation
+from lspsearch.study import ablation, inspecting
 from lspsearch.study.budget import Budget
 from lspsearch.study.driver import Agenda, Driver, Task
 from lspsearch.study.estimate import Estimate, estimate
 from lspsearch.study.ledger import Ledger
 from lspsearch.study.opening import opening
+from lspsearch.study.origin import origin
 from lspsearch.study.plan import Plan, differences
 from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
 from lspsearch.study.search import Search
@@ -39,14 +43,15 @@ def run(plan: AnyPlan, workers: int | None, progress: Progress, began: float) ->
             lock = database.lock("run", name).acquire(blocking=False)
         except Timeout:
             raise UserError(f"the study '{name}' in {database.location} is already running") from None
-        with lock:
-            stored = _resumable(plan, database) or StoredStudy.create(database, name, plan.definition())
+        with lock, _noticing_deletion(database, name):
+            stored = _resumable(plan, database) or _create(plan, database)
             inputs = set(map(plan.study.settings.profile.size_for, plan.caches))
             new = {str(s): anchor.reference_ms(plan.bench, s) for s in inputs if str(s) not in stored.reference_ms}
-            stored.start(plan.source.remarks(at_most=1000), new)
+            stored.start(plan.source.remarks(at_most=1000), new, origin(plan))
             with Workers(workers or plan.workers()) as pool:
                 progress.note(opening(plan, pool.count, "Resuming" if stored.elapsed_s else "Starting"))
                 _drive(plan, stored, pool, progress, stored.elapsed_s + time.monotonic() - began)
+            inspecting.store_fields(plan, stored, progress)
             return load(stored)
 
 
@@ -56,6 +61,13 @@ def dry_run(plan: AnyPlan, workers: int | None, progress: Progress) -> Estimate:
         workers = workers or plan.workers()
         progress.note(opening(plan, workers, "Checking"))
         return estimate(plan, workers, database, stored)
+
+
+def fields(plan: AnyPlan, trials: Sequence[str], size: Size | None, progress: Progress) -> list[Field]:
+    with Database(location(plan)) as database:
+        stored = StoredStudy(database, plan.study.name)
+        _require_unchanged(plan, stored)
+        return inspecting.fields(plan, stored, trials, size, progress)
 
 
 def train_all(
@@ -85,8 +97,27 @@ def location(plan: Plan) -> Location:
     return Location.parse(plan.study.root.at("storage"))
 
 
+def _create(plan: Plan, database: Database) -> StoredStudy:
+    Ledger(plan, database).spare_weights()
+    return StoredStudy.create(database, plan.study.name, plan.definition(), artifacts.note(plan.definition()))
+
+
+@contextmanager
+def _noticing_deletion(database: Database, name: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError:  # how Optuna says that a study or a trial is gone
+        if name in studies.names(database):
+            raise
+        raise UserError(
+            f"the study '{name}' was deleted or renamed while it ran. Its finished trainings are stored, and the same "
+            "command reuses them."
+        ) from None
+
+
 def _drive(plan: AnyPlan, stored: StoredStudy, pool: Workers, progress: Progress, elapsed_s: float) -> None:
     ledger = Ledger(plan, stored.database, stored.reference_ms)
+    ledger.add_samples()
     budget = Budget(elapsed_s, pool.count, plan.search.time if isinstance(plan, SearchPlan) else None)
 
     def save_clock() -> None:
@@ -131,11 +162,11 @@ def _resumable(plan: Plan, database: Database) -> StoredStudy | None:
     if stored.definition != plan.definition() and not any(trial.state == "COMPLETE" for trial in stored.trials()):
         plan.compute = fresh
         return None
-    require_unchanged(plan, stored)
+    _require_unchanged(plan, stored)
     return stored
 
 
-def require_unchanged(plan: Plan, stored: StoredStudy) -> None:
+def _require_unchanged(plan: Plan, stored: StoredStudy) -> None:
     plan.adopt(stored.definition)
     if not (changes := list(differences(stored.definition, plan.definition()))):
         return

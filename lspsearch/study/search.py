@@ -85,7 +85,10 @@ class Search:
             self.stored.set_baselines(self.stored.baselines | {task.name: (task.link, cause)})
         else:
             values = [measured[name] for name in self.settings.objectives] if state == "COMPLETE" else None
-            self.stored.set_state(task.number, state, measured | ({"cause": cause} if cause else {}), values)
+            if values:
+                self.ledger.show_predictions(self.stored, task.number, task.link)
+            notes = {"elapsed_s": round(self.budget.elapsed_s, 1), **({"cause": cause} if cause else {})}
+            self.stored.set_state(task.number, state, measured | notes, values)
             self._learn(task.link, state, measured)
             self.rejections = self.rejections + 1 if state == "PRUNED" else 0
             self.failures += state == "FAIL"

@@ -32,7 +32,7 @@ class Cell:
     spelled: str
     """As the file asks for it."""
     levels: Values
-    """Its place in the grid, if it is in one."""
+    """Its place in the grid, or its level of the one factor that it varies."""
     candidate: Candidate
 
 
@@ -79,7 +79,7 @@ class Variants:
             used = {*candidate.parameters, *(name.partition("@")[0] for name in candidate.parameters)}
             legal |= {id(level) for name, level in changes.items() if name in used}
             name = _spelled({name: level for name, level in levels.items() if name in used})
-            yield Cell(name, _spelled(levels), levels if grid else {}, candidate)
+            yield Cell(name, _spelled(levels), levels, candidate)
         # Some combinations may be illegal. A level that is legal in none is a slip, such as an even kernel.
         for level, mistake in mistakes.items():
             if level not in legal:

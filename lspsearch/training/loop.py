@@ -21,11 +21,9 @@ from lspsearch.training import cpu_kernels
 from lspsearch.training.auxiliary import Auxiliary
 from lspsearch.training.loss import Loss
 from lspsearch.training.optimizer import optimizers, schedule
-from lspsearch.training.recipe import Compute, Recipe, Trained, Trunk
+from lspsearch.training.recipe import LOSS_STEPS, Compute, Recipe, Trained, Trunk
 from lspsearch.training.scoring import recompute_norms, validate
 from lspsearch.training.trunk import FORK_RATE, graft
-
-_CHECK_EVERY = 10
 
 
 def train(
@@ -42,14 +40,14 @@ def train(
         losses, step_s = _fit(network, architecture, cache, recipe, compute, seed, give_way)
         start = time.perf_counter()
         recompute_norms(network, cache, recipe.batch, compute, give_way)
-        matrix = validate(network, cache, recipe.batch, compute, give_way)
+        matrix, predictions = validate(network, cache, recipe.batch, compute, give_way)
         scoring_s = time.perf_counter() - start
         tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
         inputs = {"size": str(cache.size), "intensity": cache.intensity, "classes": cache.classes}
         weights = safetensors.torch.save(
             tensors, {"lspsearch": json.dumps({"network": architecture.as_data(), **inputs})}
         )
-    return Trained(matrix.tolist(), losses, step_s, scoring_s, weights)
+    return Trained(matrix.tolist(), losses, step_s, scoring_s, weights, predictions)
 
 
 @torch.no_grad()
@@ -113,7 +111,7 @@ def _fit(
         scaler.update()
         recent.append(loss.detach())
         # Reading the loss waits for a GPU, so it is not done at every step.
-        if len(recent) == _CHECK_EVERY or step == recipe.steps - 1:
+        if len(recent) == LOSS_STEPS or step == recipe.steps - 1:
             mean = torch.stack(recent).mean()
             if not mean.isfinite():
                 raise TrialFailure(f"diverged: the loss was {mean.item()} by step {step + 1}")

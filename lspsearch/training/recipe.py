@@ -14,6 +14,9 @@ from lspsearch.space.architecture import Architecture
 NUMERICS = 4
 """Part of every stored training's key. Raise it with any change that alters what a training computes."""
 
+LOSS_STEPS = 10
+"""How many steps each point of a loss curve is the mean of."""
+
 Rate = Annotated[Number, Field(gt=0)]
 Weight = Annotated[Number, Field(ge=0)]
 Steps = Annotated[Positive, Field(le=10_000_000)]
@@ -133,3 +136,5 @@ class Trained:
     scoring_s: float
     weights: bytes
     """In the safetensors format."""
+    predictions: bytes
+    """A PNG of its classes on the sample images."""

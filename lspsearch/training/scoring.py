@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from lspsearch import devices
 from lspsearch.config.settings import Size
+from lspsearch.data import samples
 from lspsearch.data.batches import network_input
 from lspsearch.data.cache import Cache
 from lspsearch.errors import TrialFailure
@@ -40,11 +41,13 @@ def recompute_norms(network: Network, cache: Cache, batch: int, compute: Compute
 
 
 @torch.inference_mode()
-def validate(network: Network, cache: Cache, batch: int, compute: Compute, give_way: Callable[[], None]) -> np.ndarray:
-    """Logits are enlarged to each mask's own size; masks are never shrunk."""
+def validate(
+    network: Network, cache: Cache, batch: int, compute: Compute, give_way: Callable[[], None]
+) -> tuple[np.ndarray, bytes]:
+    """The matrix, and the predictions on the samples. Logits are enlarged to each mask's size; no mask is shrunk."""
     network.eval()
     classes, images, labels = len(cache.classes), cache.images("val"), cache.val_labels()
-    matrix = np.zeros((classes, classes), np.int64)
+    matrix, shown = np.zeros((classes, classes), np.int64), []
     for start in range(0, len(images), batch):
         with devices.autocast(compute.device, compute.precision):
             logits = network.coarse_logits(
@@ -52,10 +55,13 @@ def validate(network: Network, cache: Cache, batch: int, compute: Compute, give_
             )
         if not logits.isfinite().all():
             raise TrialFailure("diverged: the trained network's outputs are not finite")
-        for one, truth in zip(logits.float().split(1), labels[start : start + batch], strict=True):
+        for n, one in enumerate(logits.float().split(1), start):
             give_way()
-            matrix += confusion(truth, predict(one, network.logit_stride, cache.size, truth.shape), classes)
-    return matrix
+            predicted = predict(one, network.logit_stride, cache.size, labels[n].shape)
+            matrix += confusion(labels[n], predicted, classes)
+            if n in samples.chosen(len(images)):
+                shown.append(predicted)
+    return matrix, samples.labels(shown, cache.size)
 
 
 def predict(logits: Tensor, stride: int, image_size: Size, mask_size: tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,92 @@
+"""Studies whose scores and timings are made up, so that thousands of trials can be stored in minutes."""
+
+from pathlib import Path
+from typing import ClassVar
+from unittest.mock import patch
+
+import numpy as np
+from PIL import Image
+
+import lspsearch
+from lspsearch.config.files import dump
+from lspsearch.data import samples
+from lspsearch.errors import TrialFailure
+from lspsearch.profiling import anchor, counts, latency
+from lspsearch.profiling.costs import Timing
+from lspsearch.study import jobs, runner
+from lspsearch.training.recipe import LOSS_STEPS, Trained
+
+_SIZE = (96, 128)
+
+
+class InlineWorkers:
+    jobs: ClassVar = []
+
+    def __init__(self, count):
+        self.count, self.used, self.queue = count, False, []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def submit(self, key, job):
+        self.used = True
+        self.queue.append((key, job))
+
+    def finished(self, timeout_s):
+        key, job = self.queue.pop(0)
+        self.jobs.append(job)
+        try:
+            result = job()
+        except TrialFailure as failure:
+            result = failure
+        yield key, result
+
+
+def study(name, classes, **sections):
+    """Runs a study of `lightseg-small` in the working folder, on noise with these class names."""
+    folder = Path(f"data-{len(classes)}")
+    if not folder.exists():
+        _write_data(folder, len(classes))
+    data = {"path": str(folder), "size": "{}x{}".format(*_SIZE), "classes": list(classes)}
+    Path("simulated.yaml").write_text(dump({"name": name, "space": "lightseg-small", "data": data} | sections))
+    with (
+        patch.object(runner, "Workers", InlineWorkers),
+        patch.object(jobs, "train", _train),
+        patch.object(latency, "measure", _measure),
+        patch.object(latency, "glance", lambda *_: 0),
+        patch.object(anchor, "reference_ms", lambda *_: 1.0),
+    ):
+        return lspsearch.run("simulated.yaml", workers=1)
+
+
+def _write_data(folder, classes):
+    rng = np.random.default_rng(0)
+    for split in ("train", "val"):
+        for n in range(6):
+            mask = np.resize(rng.permutation(classes), (12, 16)).astype(np.uint8).repeat(8, 0).repeat(8, 1)
+            for kind, pixels in (("images", rng.integers(0, 256, (*_SIZE, 3), np.uint8)), ("masks", mask)):
+                (folder / kind / split).mkdir(parents=True, exist_ok=True)
+                Image.fromarray(pixels).save(folder / kind / split / f"{split}{n}.png")
+
+
+def _measure(architecture, classes, size, bench):
+    luck = np.random.default_rng(int(architecture.digest, 16)).lognormal(0, 0.1)
+    ratio = luck * (25 * counts.gflops(architecture, classes, size) + 0.1 * len(list(architecture.blocks())))
+    return Timing(ratio, ratio / 50, ratio, 1, 20)
+
+
+def _train(architecture, cache, recipe, compute, seed, trunk):
+    """IoU rises with the logarithm of GFLOPs. One network in fifty diverges."""
+    digest, classes = int(architecture.digest, 16), len(cache.classes)
+    if digest % 50 == 7:
+        raise TrialFailure("diverged: the loss was nan by step 20")
+    rng = np.random.default_rng([digest, seed])
+    level = 0.75 + 0.04 * np.log(counts.gflops(architecture, classes, cache.size)) + rng.normal(0, 0.006)
+    recall = (level + np.random.default_rng(0).uniform(-0.3, 0.3, classes) + rng.normal(0, 0.01, classes)).clip(0, 1)
+    matrix = 1e5 * (np.diag(recall) + np.roll(np.diag(1 - recall), 1, 1))
+    steps = np.arange(0, recipe.steps, LOSS_STEPS)
+    losses = 1 - level + 2 * np.exp(-5 * steps / recipe.steps) + rng.normal(0, 0.02, len(steps))
+    return Trained(matrix.astype(int).tolist(), losses.tolist(), 0.01, 0, b"weights", samples.truth(cache))
