@@ -1,5 +1,6 @@
 """The commands. Each imports what it prints with when it runs, so that --help stays quick."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -67,6 +68,7 @@ def _options(
     from lspsearch.machine import keep_freed_memory
 
     keep_freed_memory()
+    gc.set_threshold(50_000)  # at the default of 700, collecting takes a fifth of a report's time
 
 
 @app.command()

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
 from lspsearch.analysis import comparison, trends
 from lspsearch.analysis.front import best_for
@@ -144,7 +144,7 @@ def _scale(axes: Axes, axis: Axis, cost: str, studies: Sequence[Results]) -> Non
         (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
         axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(EngFormatter(sep="") if cost == "params" else FuncFormatter(lambda x, _: f"{x:g}"))
+    axis.set_major_formatter(EngFormatter(sep="") if cost == "params" else "{x:g}")
     inputs = {results.definition["profile"]["input"] or size for results in studies for size in results.sizes}
     axis.set_label_text(COSTS[cost] + _at(inputs) * (cost != "params"))
 

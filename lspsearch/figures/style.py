@@ -22,7 +22,6 @@ from lspsearch.analysis.rows import Row
 
 COLUMN = 3.3
 """Inches. With the font sizes below, a figure is legible as it is in a paper of two columns."""
-FORMATS = ("pdf", "svg", "png")
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Markers and dashes repeat what it says.
 BLUE, RED, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8c8c8c"
@@ -98,7 +97,8 @@ def plot(height: float = 2.4) -> tuple[Figure, Axes]:
     figure = blank(height)
     axes = figure.subplots()
     # Left to itself, the number of ticks follows the layout, and their labels may then outgrow it.
-    axes.locator_params(nbins=6, steps=(1, 2, 5, 10))
+    axes.locator_params("x", nbins=6, steps=(1, 2, 5, 10))
+    axes.locator_params("y", nbins=9, steps=(1, 2, 5, 10))
     return figure, axes
 
 

@@ -1,15 +1,17 @@
 """Writes a report's folder: one page that needs no other file, the Markdown, and every figure and table."""
 
+import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import loky
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from matplotlib.figure import Figure
 
 from lspsearch.errors import UserError
-from lspsearch.figures.style import FORMATS, rendered
+from lspsearch.figures.style import rendered
 from lspsearch.keys import content_key
 from lspsearch.reporting import formats
 from lspsearch.reporting.document import Document
@@ -19,16 +21,14 @@ _WRITTEN = ".written"
 
 
 def write(document: Document) -> Path:
-    files: dict[str, bytes] = {}
-    for section in document.sections:
-        for plot in section.plots:
-            files |= _pictures(f"figures/{plot.name}", plot.draw())
-        for listing in (listing for listing in section.listings if listing.table.rows):
-            files |= {f"tables/{listing.name}.{end}": form(listing.table).encode() for end, form in _TABLES.items()}
+    plots = {f"figures/{plot.name}": plot for section in document.sections for plot in section.plots}
     pages = {"index.html": "page.html", "README.md": "page.md"}
     if private := document.private:
-        files |= _pictures(f"predictions/{private.name}", private.draw())
-        pages["predictions/index.html"] = "predictions.html"
+        plots[f"predictions/{private.name}"], pages["predictions/index.html"] = private, "predictions.html"
+    files = _pictures((stem, plot.draw()) for stem, plot in plots.items())
+    for section in document.sections:
+        for listing in (listing for listing in section.listings if listing.table.rows):
+            files |= {f"tables/{listing.name}.{end}": form(listing.table).encode() for end, form in _TABLES.items()}
     if document.study_file:
         files["study.yaml"] = document.study_file.encode()
     templates = Environment(
@@ -50,7 +50,7 @@ def write(document: Document) -> Path:
 
 def write_figure(study: str, name: str, figure: Figure) -> Path:
     with _folder(study) as folder:
-        _write(folder, _pictures(name, figure))
+        _write(folder, _pictures([(name, figure)]))
     return folder / f"{name}.png"
 
 
@@ -60,8 +60,18 @@ def folder_name(name: str) -> str:
     return name if safe == name else f"{safe}-{content_key(name)[:6]}"
 
 
-def _pictures(stem: str, figure: Figure) -> dict[str, bytes]:
-    return {f"{stem}.{end}": rendered(figure, end) for end in FORMATS}
+def _pictures(figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
+    """Embedding its font makes a PDF take as long as the rest together, so another process makes those."""
+    files, pdfs = {}, {}
+    with loky.ProcessPoolExecutor(1) as helper:
+        for stem, figure in figures:
+            pdfs[f"{stem}.pdf"] = helper.submit(_pdf, pickle.dumps(figure))
+            files |= {f"{stem}.{ending}": rendered(figure, ending) for ending in ("svg", "png")}
+    return files | {name: pdf.result() for name, pdf in pdfs.items()}
+
+
+def _pdf(pickled: bytes) -> bytes:
+    return rendered(pickle.loads(pickled), "pdf")
 
 
 @contextmanager

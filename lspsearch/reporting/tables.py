@@ -26,8 +26,10 @@ class Table(NamedTuple):
 
 
 def trials(rows: Sequence[Row]) -> Table:
+    labels = {row.label for row in rows}
+
     def cells(row: Row) -> dict[str, str]:
-        tied = listed(row.tied_with, 8) if isinstance(row, TrialRow) else ""
+        tied = listed([other for other in row.tied_with if other in labels], 8) if isinstance(row, TrialRow) else ""
         notes = (parameters(row.parameters), row.cause, row.baseline and "baseline", tied and f"tied with {tied}")
         return {
             "trial": row.label,
