@@ -1,11 +1,9 @@
 """How quickly and how well candidates' costs are known: python -m benchmarks.costs"""
 
 import numpy as np
-import torch
-from fvcore.nn import FlopCountAnalysis
 
 from benchmarks.common import BENCH, SIZE, drawn, finish, space, timed
-from benchmarks.plain import CLASSES
+from benchmarks.plain import CLASSES, flops
 from lspsearch.config.settings import Size
 from lspsearch.networks.network import Network
 from lspsearch.profiling import counts, latency
@@ -29,13 +27,7 @@ def costs(loaded, predictor, candidates):
 
 def whole(architecture):
     network = Network(architecture, CLASSES).eval()
-    flops = (
-        FlopCountAnalysis(network, torch.zeros(1, 3, *SIZE))
-        .unsupported_ops_warnings(False)
-        .uncalled_modules_warnings(False)
-        .total()
-    )
-    return sum(parameter.numel() for parameter in network.parameters()), flops
+    return sum(parameter.numel() for parameter in network.parameters()), flops(network, SIZE)
 
 
 def main():

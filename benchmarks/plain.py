@@ -76,17 +76,16 @@ def miou(network, root):
     return 100 * (hits / (matrix.sum(0) + matrix.sum(1) - hits)).mean().item()
 
 
+def flops(network, size):
+    counter = FlopCountAnalysis(network.eval(), torch.zeros(1, 3, *size))
+    return counter.unsupported_ops_warnings(False).uncalled_modules_warnings(False).total()
+
+
 @torch.no_grad()
 def profile(network):
     """GFLOPs, and the median of 100 passes in milliseconds."""
     image, times = torch.randn(1, 3, *SIZE), []
-    gflops = (
-        FlopCountAnalysis(network.eval(), image)
-        .unsupported_ops_warnings(False)
-        .uncalled_modules_warnings(False)
-        .total()
-        / 1e9
-    )
+    gflops = flops(network, SIZE) / 1e9
     for _ in range(10 + 100):
         start = time.perf_counter()
         network(image)

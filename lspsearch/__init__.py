@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from lspsearch.api import (
     best,
+    bundle,
     calibrate,
     check_data,
     dry_run,
@@ -14,10 +15,12 @@ from lspsearch.api import (
     profile,
     report,
     results,
+    retime,
     run,
     show,
     weights,
 )
+from lspsearch.deploy.api import build, evaluate, export, predict, train
 from lspsearch.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,18 +31,25 @@ __all__ = [
     "CostAwareSampler",
     "UserError",
     "best",
+    "build",
+    "bundle",
     "calibrate",
     "check_data",
     "dry_run",
     "erf",
+    "evaluate",
+    "export",
     "figures",
     "init",
     "list_studies",
+    "predict",
     "profile",
     "report",
     "results",
+    "retime",
     "run",
     "show",
+    "train",
     "weights",
 ]
 

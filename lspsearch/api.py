@@ -17,11 +17,11 @@ from lspsearch.progress import Progress
 
 if TYPE_CHECKING:
     from lspsearch.analysis.calibration import Calibration
+    from lspsearch.analysis.catalogue import Summary
     from lspsearch.analysis.rows import Results
     from lspsearch.data.source import Source
     from lspsearch.profiling.field import Field
     from lspsearch.profiling.profile import Profile
-    from lspsearch.storage.catalogue import Summary
     from lspsearch.study.choosing import Choice
     from lspsearch.study.estimate import Estimate
     from lspsearch.study.planning import AnyPlan
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Name = str | os.PathLike[str]
 """A file, or the name of something shipped."""
 
-_SILENT = Progress()
+SILENT = Progress()
 
 
 def init(
@@ -41,7 +41,7 @@ def init(
     format: str | None = None,
     set: Sequence[str] = (),
     force: bool = False,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> Source:
     """Writes a study file for a dataset's folder, sized to this machine. Returns what was found in the folder."""
     from lspsearch.data.folders import in_use
@@ -58,7 +58,7 @@ def check_data(
     set: Sequence[str] = (),
     test: bool = False,
     sheet: Name | None = None,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> Source:
     """Makes the checks that `run` makes on a folder, or on a study's data, and draws overlays into `sheet`."""
     from lspsearch.data.checking import check
@@ -85,7 +85,7 @@ def run(
     workers: int | None = None,
     train: Any = None,
     val: Any = None,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> Results:
     """Runs or resumes a search or an ablation. `set` holds KEY.PATH=VALUE changes to the study file.
 
@@ -105,7 +105,7 @@ def dry_run(
     workers: int | None = None,
     train: Any = None,
     val: Any = None,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> Estimate:
     """Makes every check that `run` makes, and estimates the study's cost. Stores no result."""
     with _planned(study, set, workers, train, val, progress) as plan:
@@ -123,7 +123,7 @@ def calibrate(
     workers: int | None = None,
     train: Any = None,
     val: Any = None,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> Calibration:
     """Measures the short training's noise, and how well it ranks `networks` against training `longer` times as long."""
     if not (2 <= networks <= 200 and 1 <= longer <= 1000):
@@ -141,7 +141,7 @@ def erf(
     input: str | None = None,
     train: Any = None,
     val: Any = None,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> list[Field]:
     """The effective receptive field of each stage of trained networks: trials by number, or the others by name."""
     with _planned(study, set, None, train, val, progress) as plan:
@@ -164,6 +164,13 @@ def report(*studies: Name | Results, set: Sequence[str] = ()) -> Path:
     if not 1 <= len(studies) <= 8:
         raise UserError(f"a report is of 1 to 8 studies, not {len(studies)}")
     found = [_stored(study, set) for study in studies]
+    if any(
+        results.trials == found[n].trials
+        for n in range(len(found))
+        for results in found[:n]
+        if results.name == found[n].name
+    ):
+        raise UserError("a study is named twice, and cannot be compared with itself")
     from lspsearch.reporting import comparison_sections, page, sections
 
     return page.write(comparison_sections.document(found) if found[1:] else sections.document(found[0]))
@@ -188,24 +195,54 @@ def best(
 
 def list_studies(study: Name | None = None, set: Sequence[str] = ()) -> list[Summary]:
     """What lspsearch.db holds, or the database that a study file or `storage` names."""
-    from lspsearch.storage.catalogue import summaries
+    from lspsearch.analysis.catalogue import summaries
     from lspsearch.study.lookup import whereabouts
 
     return summaries(whereabouts(os.fspath(study or ""), set)[1])
 
 
+def retime(
+    study: Name, name: str, set: Sequence[str] = (), *, timings: Name | None = None, progress: Progress = SILENT
+) -> Results:
+    """Stores a study again under `name`, timed by `profile.*` in `set` or by a CSV file. It trains nothing."""
+    from lspsearch.study import retiming
+
+    return retiming.retime(os.fspath(study), name, set, Path(timings) if timings else None, progress)
+
+
+def bundle(
+    study: Name,
+    out: Name,
+    set: Sequence[str] = (),
+    *,
+    int8: bool = False,
+    force: bool = False,
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Writes a study's networks as ONNX files with random weights, beside a script that times them. Returns them."""
+    from lspsearch.study import bundling
+
+    return bundling.bundle(os.fspath(study), set, Path(out), int8, force, progress)
+
+
 def profile(
-    *networks: Name, input: str | None = None, classes: int | None = None, latency: bool = True, set: Sequence[str] = ()
+    *networks: Name,
+    input: str | Sequence[str] = (),
+    classes: int | None = None,
+    latency: bool = True,
+    stages: bool = False,
+    set: Sequence[str] = (),
 ) -> list[Profile]:
-    """The costs of presets, network files, spaces at their defaults, or trials (STUDY:NUMBER)."""
+    """The costs of presets, network files, spaces at their defaults, or trials (STUDY:NUMBER), at each input size."""
     from lspsearch.study.lookup import profile_request
 
-    subjects, settings, node = profile_request([os.fspath(network) for network in networks], input, classes, set)
+    sizes = [input] if isinstance(input, str) else input
+    subjects, settings, node = profile_request([os.fspath(network) for network in networks], sizes, classes, set)
     from lspsearch.profiling.latency import bench_for
     from lspsearch.profiling.profile import profile
 
     bench = bench_for(settings, node) if latency else None
-    return [profile(*subject, bench) for subject in subjects]
+    return [profile(*subject, bench, stages) for subject in subjects]
 
 
 def show(name: str, set: Sequence[str] = ()) -> str:
@@ -231,6 +268,7 @@ def _stored(study: Name | Results, assignments: Sequence[str]) -> Results:
 def _planned(
     name: Name, assignments: Sequence[str], workers: int | None, train: Any, val: Any, progress: Progress
 ) -> Iterator[AnyPlan]:
+    from lspsearch.config.files import override
     from lspsearch.data.folders import in_use
     from lspsearch.data.locating import locate
     from lspsearch.study.candidates import Candidates
@@ -240,7 +278,11 @@ def _planned(
     if workers is not None and workers < 1:
         raise UserError(f"workers must be 1 or more, or None for as many as fit the machine, not {workers}")
     study = StudyFile.load(os.fspath(name), assignments)
-    asked = Variants(study) if study.settings.ablation else Candidates(study)
+    kind = Variants if study.settings.ablation else Candidates
+    asked = kind(study)
+    if any(one.has_own_blocks for one in asked.architectures) and study.root.at("training", "delay").value is None:
+        # A user's block cannot be bypassed, so with a delay it would train for longer than those it is compared with.
+        asked = kind(study := study.with_root(override(study.root, ["training.delay=0"])))
     with in_use():
         layout = locate(study.settings.data, study.root.at("data"), progress, train, val)
         from lspsearch.study.planning import make_plan

@@ -48,10 +48,10 @@ def write_study(path, text=STUDY):
     return path
 
 
-def write_camvid(root, size=(40, 60), seed=0):
+def write_camvid(root, size=(40, 60), seed=0, splits=None):
     """Sky above road, told apart by colour, and a strip of ignored pixels."""
     rng = np.random.default_rng(seed)
-    for split, count in (("train", 6), ("val", 3)):
+    for split, count in (splits or {"train": 6, "val": 3}).items():
         for index in range(count):
             mask = np.zeros(size, np.uint8)
             mask[rng.integers(size[0] // 4, 3 * size[0] // 4) :] = 3

@@ -3,11 +3,14 @@
 import random
 import statistics
 
+import numpy as np
 import pytest
 from helpers import cli, scored, trainings
 
 import lspsearch
 from lspsearch import UserError
+from lspsearch.analysis.confirmation import add_uncertainty
+from lspsearch.analysis.rows import TrialRow
 from lspsearch.study import jobs
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -57,3 +60,17 @@ def test_a_search_can_share_a_trunk_only_if_its_networks_can(study, inline):
     results = lspsearch.run(study, changes, workers=2)
     assert sum(job.func.__name__ == "train" and not job.args[5] for job in inline) == 2
     assert [row.protocol for row in results.trials] == ["trunk"] * 3
+
+
+@pytest.mark.parametrize("seed_sd", [0, 1, 5])
+def test_intervals_cover_the_true_mean_however_much_networks_move_together(seed_sd):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        scores = 50 + rng.normal(0, seed_sd, 3) + rng.normal(0, 1, (8, 3))
+        rows = [
+            TrialRow(n, "", "", miou=own.mean(), miou_sd=own.std(ddof=1), seeds=3, miou_by_seed=dict(enumerate(own)))
+            for n, own in enumerate(scores)
+        ]
+        add_uncertainty(rows)
+        covered += [row.miou_low < 50 < row.miou_high for row in rows]
+    assert 0.92 < np.mean(covered) < 0.98

@@ -12,7 +12,7 @@ from fvcore.nn import FlopCountAnalysis
 from helpers import cli, preset, shipped_space, wait_until
 from torch import nn
 
-from lspsearch import gate
+from lspsearch import UserError, gate
 from lspsearch.config.settings import Size
 from lspsearch.networks.network import Network
 from lspsearch.profiling import anchor, counts, folding, latency
@@ -31,7 +31,7 @@ def test_counts_by_block_equal_those_of_the_whole_network(name):
 
 
 def test_an_operator_that_cannot_be_counted_is_an_error():
-    with pytest.raises(RuntimeError, match="cannot count"):
+    with pytest.raises(UserError, match="cannot count"):
         counts.module_flops(nn.ConvTranspose2d(3, 3, 3), [torch.zeros(0, 3, 8, 8)])
 
 

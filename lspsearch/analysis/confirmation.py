@@ -36,14 +36,18 @@ def add_uncertainty(confirmed: Sequence[TrialRow]) -> None:
     # The seed's own effect cancels in a difference, but it is part of the doubt about a mean.
     df = sum(row.seeds - 1 for row in repeated)
     sd = math.sqrt(sum((row.seeds - 1) * (row.miou_sd or 0) ** 2 for row in repeated) / df)
+    seeds = sorted(set.intersection(*(set(row.miou_by_seed) for row in repeated)))
+    scores = np.array([[row.miou_by_seed[seed] for seed in seeds] for row in repeated])
+    # Networks on one seed move together, and for that share of the variance they count as one.
+    shared = scores.mean(0).var() / max(scores.var(1).mean(), 1e-12) if seeds[1:] else 1
+    few, many = stats.t.isf(ALPHA / 2, [max(1, len(seeds) - 1), df])
     for row in confirmed:
         assert row.miou is not None
-        reach = float(stats.t.isf(ALPHA / 2, df)) * sd / math.sqrt(row.seeds)
+        reach = float(shared * few + (1 - shared) * many) * sd / math.sqrt(row.seeds)
         row.miou_low, row.miou_high = max(0, row.miou - reach), min(100, row.miou + reach)
-    seeds = sorted(set.intersection(*(set(row.miou_by_seed) for row in repeated)))
     apart: set[tuple[int, int]] = set()
     if len(repeated) > 1 and len(seeds) > 1:
-        model = Blocked(np.array([[row.miou_by_seed[seed] for seed in seeds] for row in repeated]))
+        model = Blocked(scores)
         gap, means = model.least_gap(), zip(repeated, model.scores.mean(1), strict=True)
         apart = {(id(a), id(b)) for (a, x), (b, y) in itertools.permutations(means, 2) if abs(x - y) > gap}
     for row in confirmed:

@@ -128,10 +128,10 @@ class Ablation:
     """Largest share first."""
 
     def plane(self, factors: Sequence[str]) -> dict[tuple[Label, ...], VariantRow]:
-        """The scored variants by their levels of these factors, with any others as in the baseline."""
-        if not self.variants[0].scored:
+        """The judged variants by their levels of these factors, with any others as in the baseline."""
+        if not self.seeds:
             return {}
-        rows = {row.variant: row for row in self.variants if row.scored}
+        rows = {row.variant: row for row in self.variants if row.verdict or row is self.variants[0]}
         held = {f: level for f, level in self.design.reference.items() if f not in factors} if self.design.grid else {}
         cells = [(levels, name) for levels, name in self.design.cells if levels.keys() >= set(factors)]
         kept = [(levels, name) for levels, name in cells if name in rows and levels.items() >= held.items()]

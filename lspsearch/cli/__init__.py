@@ -3,7 +3,8 @@
 import io
 import sys
 
-from lspsearch.cli.commands import app
+from lspsearch.cli import commands, deploying  # noqa: F401  # each adds its commands
+from lspsearch.cli.application import app
 from lspsearch.errors import UserError
 
 

@@ -1,10 +1,8 @@
 """The commands. Each imports what it prints with when it runs, so that --help stays quick."""
 
-import gc
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,62 +11,8 @@ import typer
 from typer import Argument, Option
 
 from lspsearch import api
+from lspsearch.cli.application import Database, DataFormat, Force, Json, Set, Stored, Study, Workers, app, resumable
 from lspsearch.errors import UserError
-
-app = typer.Typer(
-    help="Architecture search and ablation for real-time semantic segmentation. Try: lspsearch run quickstart",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-Study = Annotated[str, Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")]
-Stored = Annotated[str, Argument(metavar="STUDY", help="A study file, or the name of a shipped or stored study.")]
-Database = Annotated[str | None, Argument(metavar="[STUDY]", help="A study file that names the database.")]
-Set = Annotated[
-    list[str],
-    Option(
-        "--set",
-        metavar="KEY.PATH=VALUE",
-        help="Change a setting. May be repeated.",
-        default_factory=list,
-        show_default=False,
-    ),
-]
-
-
-DataFormat = Annotated[str | None, Option(help="The dataset's layout, if it is not detected rightly.")]
-Workers = Annotated[int | None, Option(min=1, help="Trainings at a time. Default: what fits the machine.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(version("lspsearch"))
-        raise typer.Exit
-
-
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        print("Stopped. Finished trainings are stored, and the same command resumes.", file=sys.stderr)
-        raise typer.Exit(130) from None
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, Option("--version", help="Show the version.", callback=_print_version)] = False,
-) -> None:
-    from lspsearch.machine import keep_freed_memory
-
-    keep_freed_memory()
-    gc.set_threshold(50_000)  # at the default of 700, collecting takes a fifth of a report's time
 
 
 @app.command()
@@ -79,7 +23,7 @@ def init(
     time: Annotated[str, Option(help="How long the study should take on this machine.")] = "20m",
     max_latency: Annotated[str | None, Option(metavar="MS", help="A limit on latency, on this machine.")] = None,
     format: DataFormat = None,
-    force: Annotated[bool, Option("--force", help="Replace the study file if it exists.")] = False,
+    force: Force = False,
 ) -> None:
     """Write a study file for a dataset."""
     from lspsearch.cli import datasets
@@ -108,7 +52,7 @@ def run(
             estimate = api.dry_run(study, set, workers=workers, progress=progress)
         printing.estimate(estimate)
         return
-    with _resumable(), ConsoleProgress() as progress:
+    with resumable(), ConsoleProgress() as progress:
         results = api.run(study, set, workers=workers, progress=progress)
     printing.closing(results, api.report(results), study, set)
 
@@ -126,7 +70,7 @@ def calibrate(
     from lspsearch.cli import printing
     from lspsearch.cli.progress import ConsoleProgress
 
-    with _resumable(), ConsoleProgress() as progress:
+    with resumable(), ConsoleProgress() as progress:
         found = api.calibrate(study, set, networks=networks, longer=longer, workers=workers, progress=progress)
     if as_json:
         print(json.dumps(asdict(found), indent=2))
@@ -210,7 +154,7 @@ def best(
     max_gflops: Annotated[str | None, Option(metavar="GFLOPS")] = None,
     max_params: Annotated[str | None, Option(metavar="COUNT", help="Such as 250k or 1.5M.")] = None,
     out: Annotated[Path | None, Option(help="The file to write. Default: standard output.")] = None,
-    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    force: Force = False,
 ) -> None:
     """Pick the most accurate network within limits, and write its YAML."""
     chosen = api.best(
@@ -251,15 +195,20 @@ def dashboard(
 def profile(
     networks: Annotated[list[str], Argument(metavar="NETWORK...", help="Presets, network files or STUDY:NUMBER.")],
     set: Set,
-    input: Annotated[str | None, Option(metavar="HxW", help="Default: a trial's own, or 360x480.")] = None,
+    input: Annotated[
+        list[str] | None, Option(metavar="HxW", help="May be repeated. Default: a trial's own, or 360x480.")
+    ] = None,
     classes: Annotated[int | None, Option(help="Default: a trial's own, or 19.")] = None,
     no_latency: Annotated[bool, Option("--no-latency", help="Only count.")] = False,
+    stages: Annotated[bool, Option("--stages", help="Add a table by stage.")] = False,
     as_json: Json = False,
 ) -> None:
     """Compare the costs of networks."""
     from lspsearch.cli import printing
 
-    profiles = api.profile(*networks, input=input, classes=classes, latency=not no_latency, set=set)
+    profiles = api.profile(
+        *networks, input=input or (), classes=classes, latency=not no_latency, stages=stages, set=set
+    )
     if as_json:
         print(json.dumps([asdict(one) for one in profiles], indent=2))
     else:

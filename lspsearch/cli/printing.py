@@ -84,20 +84,10 @@ def paragraphs(said: Iterable[str]) -> None:
 
 
 def profiles(shown: Sequence[Profile]) -> None:
-    headings = ("network", "input", "classes", "params", "GFLOPs", "by thop", "receptive field", "latency ms", "IQR")
-    cells = [
-        (
-            *(p.network, p.input, str(p.classes), f"{p.params:,}", f"{p.gflops:.3f}", f"{p.gflops_thop:.3f}"),
-            *(
-                str(p.receptive_field),
-                text.figure("latency_ms", p.latency_ms),
-                text.figure("latency_ms", p.latency_iqr_ms),
-            ),
-        )
-        for p in shown
-    ]
-    columns = len(headings) if shown[0].bench else -2
-    table(headings[:columns], (row[:columns] for row in cells))
+    table(*tables.profiles(shown))
+    for one in (one for one in shown if one.stages):
+        print(f"\n{one.network} at {one.input}\n")
+        table(*tables.stages(one))
     if shown[0].bench:
         print(f"Timed on {shown[0].bench}")
 

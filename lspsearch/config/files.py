@@ -1,6 +1,7 @@
 """Finds and reads YAML files, and applies --set to them."""
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterable
 from importlib import resources
@@ -88,10 +89,21 @@ def require_free(path: Path, force: bool) -> None:
 
 
 def write_new(path: Path, text: str, force: bool) -> None:
-    require_free(path, force)
+    if not (path.is_file() and path.read_bytes() == text.encode()):
+        require_free(path, force)
+        write_whole(path, text.encode())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Whatever stops it, the file is the old one or the new."""
+    partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror}") from None
 

@@ -1,6 +1,6 @@
 """A configuration value that knows its file, line and key, so that any error can name them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -63,9 +63,14 @@ class Node:
                 node = replace(node, value=None, key=join_key(node.key, step))
         return node
 
+    def children(self) -> Iterable["Node"]:
+        return (
+            self.value.values() if isinstance(self.value, dict) else self.value if isinstance(self.value, list) else ()
+        )
+
     def leaves(self) -> Iterator["Node"]:
         if isinstance(self.value, dict | list):
-            for child in self.value.values() if isinstance(self.value, dict) else self.value:
+            for child in self.children():
                 yield from child.leaves()
         else:
             yield self

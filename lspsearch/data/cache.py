@@ -30,6 +30,7 @@ class Cache:
     classes: tuple[str, ...]
     train_pixels: list[int]
     intensity: tuple[float, ...] | None
+    exif: bool
 
     def images(self, split: str) -> np.ndarray:
         return self._mapped(f"{split}.images").reshape(-1, *self.size, 3)
@@ -57,7 +58,7 @@ def prepare(source: Source, size: Size, progress: Progress) -> Cache:
 
 
 def cache_at(folder: Path, source: Source, size: Size) -> Cache:
-    return Cache(folder, size, source.classes, source.splits["train"].pixels, source.intensity)
+    return Cache(folder, size, source.classes, source.splits["train"].pixels, source.intensity, source.exif)
 
 
 def write(source: Source, size: Size, folder: Path, progress: Progress, at_most: int | None = None) -> None:

@@ -126,7 +126,11 @@ def _cityscapes(tree: Tree, settings: ReadSettings) -> Found:
         [name for name in pictures if stem(name).endswith(ending)]
         for ending in ("_leftImg8bit", "_gtFine_labelIds", "_gtFine_labelTrainIds")
     )
-    paired = _paired(tree, settings, (images, max(kinds, key=len)))
+
+    def frame(name: str) -> str:
+        return re.sub(r"_(leftImg8bit|gt(Fine|Coarse)_\w+)$", "", stem(name))
+
+    paired = pair_by_key(*_sides(tree, settings, (images, max(kinds, key=len))), frame, frame)
     # Only the name tells the two apart: trainIds read as labelIds are all legal, and all wrong.
     return paired, known.cityscapes(train_ids=any("TrainIds" in pair.mask for pair in paired.pairs))
 

@@ -29,7 +29,7 @@ def forest(results: Results, *variants: int | str) -> Figure:
     ablation = _ablation(results)
     rows = [row for row in _chosen(results, variants) if row.verdict]
     if not rows:
-        raise UserError(f"'{results.name}' has no verdicts until the baseline and a variant have three seeds")
+        raise UserError(f"'{results.name}' has no verdict to draw. That takes a variant, and three seeds.")
     figure, axes = style.listing([row.variant + style.marked(row.protocol) for row in rows], 0.17)
     axes.axvspan(-ablation.design.margin, ablation.design.margin, color="#dddddd", alpha=0.6, lw=0, label="margin")
     axes.axvline(0, color="black", linewidth=0.7)
@@ -49,7 +49,7 @@ def forest(results: Results, *variants: int | str) -> Figure:
 
 @style.styled
 def lines(results: Results, x: str, by: str | None = None) -> Figure:
-    """mIoU along one factor, with a line for each level of another. A bar that crosses the baseline shows no effect."""
+    """mIoU along one factor, with a line for each level of another. A bar is the interval of a difference."""
     ablation, cells = _ablation(results), _plane(results, *filter(None, (x, by)))
     levels, base = ablation.design.levels, ablation.variants[0]
     figure, axes = style.plot(2.3)
@@ -60,9 +60,7 @@ def lines(results: Results, x: str, by: str | None = None) -> Figure:
         if not rows:
             continue
         places = np.array(list(rows)) + 0.45 * ((n + 0.5) / len(groups) - 0.5)
-        scores = np.array(
-            [(base.miou or 0) + (row.difference or 0) if row.verdict else row.miou for row in rows.values()]
-        )
+        scores = np.array([(base.miou or 0) + (row.difference or 0) for row in rows.values()])
         reach = np.array([(row.difference_high or 0) - (row.difference or 0) for row in rows.values()])
         label = f" {by}={spell(group[0])}" if group else "variants"
         axes.plot(places, scores, label=label, gid=style.keyed(f"line{n}", rows.values()), **style.series(n))
@@ -75,11 +73,10 @@ def lines(results: Results, x: str, by: str | None = None) -> Figure:
 
 @style.styled
 def heat_map(results: Results, x: str, y: str) -> Figure:
-    """The difference from the baseline for two factors. A star marks better or worse, and grey a cell with no score."""
+    """The difference from the baseline for two factors. A star marks better or worse, and grey a cell not judged."""
     ablation, cells = _ablation(results), _plane(results, x, y)
     across, down = ablation.design.levels[x], ablation.design.levels[y]
-    base = ablation.variants[0].miou or 0
-    gaps = {key: row.difference if row.verdict else (row.miou or 0) - base for key, row in cells.items()}
+    gaps = {key: row.difference or 0 for key, row in cells.items()}
     values = np.array([[gaps.get((a, b), np.nan) for a in across] for b in down], float)
     # The scale reaches well past the doubt, so that noise stays pale.
     doubt = [2 * ((row.difference_high or 0) - (row.difference or 0)) for row in cells.values()]
@@ -90,8 +87,8 @@ def heat_map(results: Results, x: str, y: str) -> Figure:
     axes.set_facecolor("#bbbbbb")
     axes.grid(False)
     for (a, b), row in cells.items() if len(across) <= 6 and len(down) <= 20 else ():
-        gap, star = gaps[a, b] or 0, "*" * (row.verdict in ("better", "worse"))
-        text = "base" if row is ablation.variants[0] else f"{gap:+.1f}{star}"
+        gap, star = gaps[a, b], "*" * (row.verdict in ("better", "worse"))
+        text = "base" if row is ablation.variants[0] else f"{gap:+z.1f}{star}"
         colour = "white" if abs(gap) > 0.6 * reach else "black"
         axes.text(across.index(a), down.index(b), text, ha="center", va="center", fontsize=6, color=colour)
     _levels(figure, axes, axes.xaxis, x, across)
@@ -138,7 +135,7 @@ def _plane(results: Results, *factors: str) -> dict[tuple[Label, ...], VariantRo
     if unknown := [factor for factor in factors if factor not in ablation.design.levels]:
         raise UserError(f"'{results.name}' does not vary '{unknown[0]}'. {offer(unknown[0], ablation.design.levels)}")
     if not (cells := ablation.plane(factors)):
-        raise UserError(f"'{results.name}' has no scores along {' and '.join(factors)}")
+        raise UserError(f"'{results.name}' has no verdicts yet along {' and '.join(factors)}")
     return cells
 
 

@@ -17,7 +17,7 @@ from lspsearch.space.parameters import spell
 _PANEL, _GUTTER, _BOX, _LINE, _GAP = style.COLUMN / 2, 0.29, 1.26, 0.105, 0.035
 _LETTERS = 25
 _FILLS = {"plain": "#e6e6e6", "d": "#f9dfa6", "lsp": "#b5dbf4", "ddm": "#b0e3d1"}
-_ENDS = "#ffffff"
+_ENDS, _USERS = "#ffffff", "#f0d0e2"
 
 
 class _Box(NamedTuple):
@@ -81,7 +81,8 @@ def _boxes(network: Architecture) -> list[_Box]:
     boxes = [_Box(_described("stem", network.stem), _ENDS, 2)]
     for (block, stride), run in itertools.groupby((b, before.stride * b.stride) for _, b, before in network.blocks()):
         count = len(list(run))
-        boxes.append(_Box(_described(f"{count} \u00d7 " * (count > 1) + block.type, block), _FILLS[block.type], stride))
+        name = f"{count} \u00d7 " * (count > 1) + style.short(block.type.rpartition(".")[2], 15)
+        boxes.append(_Box(_described(name, block), _FILLS.get(block.type, _USERS), stride))
     if network.attention:
         boxes.append(_Box("attention", _ENDS, boxes[-1].stride))
     return [*boxes, _Box(_described(network.head.type, network.head), _ENDS, None)]
@@ -92,7 +93,7 @@ def _described(name: str, part: Settings) -> str:
     settings = part.model_dump(mode="json")
     width = settings.pop("width")
     shown = part.model_dump(mode="json", exclude_defaults=True).keys() | ({"kernel"} if name.endswith("lsp") else set())
-    others = [f"{key} {spell(value)}" for key, value in settings.items() if key in shown - {"type", "stride"}]
+    others = [f"{key} {spell(value)}" for key, value in settings.items() if key in shown - {"type", "stride", "code"}]
     lines = [f"{name} {width}"]
     for other in (style.short(other, _LETTERS) for other in others):
         if len(lines[-1]) + 2 + len(other) <= _LETTERS:

@@ -49,6 +49,8 @@ def pareto(results: Results, cost: str = "latency_ms") -> Figure:
 def overlay(studies: Sequence[Results], cost: str = "latency_ms") -> Figure:
     """The fronts of several studies. An axis says so if they are not comparable along it."""
     _check(cost)
+    if not studies:
+        raise UserError("there are no studies to draw")
     figure, axes = style.plot()
     for n, results in enumerate(comparison.on_one_scale(studies)):
         results.scored()

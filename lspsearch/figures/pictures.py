@@ -34,7 +34,9 @@ def predictions(results: Results, *trials: int | str) -> Figure:
     for row, (_, _, own) in zip(rows, strips, strict=True):
         alike = np.asarray(Image.fromarray(own).resize(truth.shape[::-1], Image.Resampling.NEAREST))
         shown.append((f"{style.short(style.named(row).strip(), 40)}: {row.miou:.1f} mIoU", palette[alike]))
-    figure = _stacked(shown)
+    figure, count = _stacked(shown), len(samples.chosen(results.definition["data"]["images"]["val"]))
+    for axes, n in itertools.product(figure.axes, range(1, count)):
+        axes.axvline(n * truth.shape[1] / count - 0.5, color="white", linewidth=1.2)
     names = dict(enumerate(results.definition["data"]["classes"])) | {IGNORE: "ignored"}
     commonest = sorted(n for n in np.argsort(-counts)[:_NAMED_CLASSES] if counts[n])
     style.legend(figure, [Patch(color=palette[n] / 255, label=style.short(names[n], 16)) for n in commonest])

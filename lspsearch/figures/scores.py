@@ -15,6 +15,7 @@ from lspsearch.figures import style
 def class_iou(results: Results, *trials: int | str, classes: Sequence[str] = ()) -> Figure:
     """By default of four networks, and of all classes that the validation labels hold."""
     rows, known = results.picked(trials, 4), results.scored_classes
+    classes = [classes] if isinstance(classes, str) else classes
     if unknown := [name for name in classes if name not in known]:
         raise UserError(f"'{unknown[0]}' is not a class of the validation labels. {offer(unknown[0], known)}")
     classes = classes or known

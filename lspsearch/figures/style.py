@@ -119,7 +119,7 @@ def listing(labels: Sequence[str], row_height: float = 0.14) -> tuple[Figure, Ax
 def points(axes: Axes, rows: Iterable[Row], x: str, y: str, prefix: str = "", **look: Any) -> None:
     if rows := list(rows):
         places = ([getattr(row, name) for row in rows] for name in (x, y))
-        look = {"marker": "o", "zorder": 3} | look
+        look = dict[str, Any](marker="o", zorder=3) | look
         axes.plot(*places, linestyle="none", gid=keyed(f"{x}-{y}", rows, prefix), **look)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from torch import nn
 
 from lspsearch.networks.layers import Normed, Residual, Split, SqueezeExcite, conv, normed_relu
-from lspsearch.space.blocks import AnyBlock, D, Ddm, Grouped, Lsp, Plain, Stem
+from lspsearch.space import custom
+from lspsearch.space.blocks import AnyBlock, Custom, D, Ddm, Grouped, Lsp, Plain, Stem
 
 
 def stem(settings: Stem) -> nn.Module:
@@ -20,6 +21,8 @@ def attention(width: int) -> nn.Module:
 
 
 def block(settings: AnyBlock, in_width: int) -> nn.Module:
+    if isinstance(settings, Custom):
+        return custom.build(settings.type, settings.code, in_width, settings.width, settings.stride, settings.arguments)
     return _BUILDERS[settings.type](settings, in_width)
 
 

@@ -12,11 +12,12 @@ from torch.overrides import TorchFunctionMode
 
 from lspsearch import devices
 from lspsearch.config.settings import Size
-from lspsearch.errors import TrialFailure
+from lspsearch.errors import TrialFailure, UserError
 from lspsearch.networks.network import Network
 from lspsearch.profiling.costs import Counts
 from lspsearch.profiling.parts import Part, parts
 from lspsearch.space.architecture import Architecture
+from lspsearch.space.blocks import Custom
 
 # fvcore's conventions, from an operator's arguments and its output.
 _RULES: dict[str, Callable[[Sequence[Tensor], Tensor], int]] = {
@@ -24,13 +25,30 @@ _RULES: dict[str, Callable[[Sequence[Tensor], Tensor], int]] = {
     "batch_norm": lambda inputs, output: 2 * math.prod(output.shape[1:]),
     "interpolate": lambda inputs, output: 4 * math.prod(output.shape[1:]),
     "adaptive_avg_pool2d": lambda inputs, output: math.prod(inputs[0].shape[1:]),
+    "conv_transpose2d": lambda inputs, output: inputs[1].numel() * math.prod(inputs[0].shape[2:]),
+    **dict.fromkeys(("linear", "matmul", "bmm"), lambda inputs, output: output.numel() * inputs[0].shape[-1]),
+    **dict.fromkeys(("group_norm", "layer_norm", "instance_norm"), lambda inputs, output: 5 * output.numel()),
+    "conv1d": lambda inputs, output: inputs[1].numel() * output.shape[2],
 }
 # Operators that fvcore has no rule for, and that published counts therefore leave out.
-_FREE = {"__getitem__", "add", "avg_pool2d", "cat", "mul", "prelu", "relu", "sigmoid"}
+_FREE = frozenset(
+    """
+    abs add amax avg_pool2d cat channel_shuffle chunk clamp clone contiguous div dropout dropout2d elu exp expand
+    expand_as flatten flip float gelu get getitem hardsigmoid hardswish hardtanh leaky_relu max max_pool2d maximum mean
+    minimum mish mul narrow neg ones ones_like pad permute pixel_shuffle pixel_unshuffle pow prelu relu relu6 repeat
+    reshape roll rsqrt rsub sigmoid silu softmax softplus sqrt square squeeze stack sub sum tanh to transpose truediv
+    type_as unflatten unsqueeze var view where zeros zeros_like
+    """.split()
+)
 
 
 def count(architecture: Architecture, classes: int, size: Size) -> Counts:
     return Counts(params(architecture, classes), flops(architecture, classes, size) / 1e9, architecture.receptive_field)
+
+
+def of_parts(own: Sequence[Part]) -> tuple[int, float]:
+    """Their parameters and GFLOPs."""
+    return sum(map(_params, own)), sum(map(_flops, own)) / 1e9
 
 
 def params(architecture: Architecture, classes: int) -> int:
@@ -72,11 +90,11 @@ class _Counter(TorchFunctionMode):
     total = 0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        output, name = func(*args, **kwargs or {}), func.__name__
+        output, name = func(*args, **kwargs or {}), func.__name__.strip("_")
         if name in _RULES:
             self.total += _RULES[name](args, output)
         elif isinstance(output, Tensor) and name not in _FREE:
-            raise RuntimeError(f"cannot count {name}")
+            raise UserError(f"cannot count the operations of `{name}`, which a block uses. See docs/own-blocks.md.")
         return output
 
 
@@ -95,6 +113,9 @@ def _params(part: Part) -> int:
 
 @lru_cache(1 << 16)
 def _flops(part: Part) -> int:
+    if isinstance(part.arguments[0], Custom):  # a user's code may not bear an empty batch
+        with torch.random.fork_rng(devices=[]):
+            return module_flops(part.build(), [torch.zeros(shape) for shape in part.shapes(batch=1)])
     with _Unset():
         module = part.build()
     return module_flops(module, [torch.empty(shape) for shape in part.shapes(batch=0)])

@@ -1,5 +1,7 @@
 """BatchNorm folded into the convolution before it, as any deployment does."""
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
@@ -10,9 +12,14 @@ from lspsearch.networks.layers import Normed
 @torch.no_grad()
 def fold(network: nn.Module) -> None:
     for layer in list(network.eval().modules()):
-        if isinstance(layer, Normed) and isinstance(layer.norm, nn.BatchNorm2d):
-            layer.conv = fuse_conv_bn_eval(layer.conv, layer.norm)
-            del layer.norm
+        children = list(layer.named_children()) if isinstance(layer, nn.Sequential) else []
+        for (first, conv), (second, norm) in itertools.pairwise(children):
+            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d and norm.track_running_stats:
+                setattr(layer, first, fuse_conv_bn_eval(conv, norm))
+                if isinstance(layer, Normed):
+                    del layer.norm
+                else:  # a user's block may pick its layers by their places
+                    setattr(layer, second, nn.Identity())
 
 
 @torch.no_grad()

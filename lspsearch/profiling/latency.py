@@ -8,7 +8,9 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -16,7 +18,7 @@ from lspsearch import devices, gate
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Size
 from lspsearch.networks.network import Network
-from lspsearch.profiling.costs import Bench, ProfileSettings, Timing
+from lspsearch.profiling.costs import DEVICES, Bench, ProfileSettings, Timing
 from lspsearch.profiling.folding import checked_fold
 from lspsearch.space.architecture import Architecture
 
@@ -44,17 +46,30 @@ Pass = Callable[[], float]
 
 
 def bench_for(settings: ProfileSettings, node: Node) -> Bench:
+    if settings.runtime == "onnxruntime":
+        from lspsearch.profiling import sessions
+
+        provider = settings.provider or ("cuda" if settings.device == "cuda" else "cpu")
+        runtime, device = sessions.runtime(provider, node.at("provider")), DEVICES[provider]
+        name = devices.name(device) if device == "cpu" or torch.cuda.is_available() else "a CUDA device"
+        return Bench(device, name, runtime, "int8" if settings.precision == "int8" else "fp32", settings.threads)
     device = devices.choose(settings.device, node.at("device"))
     precision = settings.precision if settings.precision != "auto" else "fp16" if device == "cuda" else "fp32"
     return Bench(device, devices.name(device), f"torch {torch.__version__}", precision, settings.threads)
 
 
-def measure(architecture: Architecture, classes: int, size: Size, bench: Bench) -> Timing:
+def measure(architecture: Architecture, classes: int, size: Size, bench: Bench, patience: int = 1) -> Timing:
+    """`patience` lengthens it, where no training waits for it to end."""
     with devices.threads(bench.threads):
-        with gate.working(lambda: devices.synchronize(bench.device)):
-            network, reference = deployed(architecture, classes, size, bench), deployed(REFERENCE, 8, size, bench)
+        with gate.working():
+            passes = deployed(architecture, classes, size, bench), reference(size, bench)
         with gate.alone():
-            return in_turns(network, reference, _SECONDS)
+            return in_turns(*passes, patience * _SECONDS)
+
+
+@lru_cache(1)
+def reference(size: Size, bench: Bench) -> Pass:
+    return deployed(REFERENCE, 8, size, bench)
 
 
 def glance(architecture: Architecture, classes: int, size: Size, bench: Bench) -> float:
@@ -89,19 +104,48 @@ def _warm_up(run: Pass) -> tuple[int, int]:
 
 
 def deployed(architecture: Architecture, classes: int, size: Size, bench: Bench) -> Pass:
+    network = folded(architecture, classes)
+    if not bench.provider:
+        return timed(network, [(1, 3, *size)], bench)
+    return of_graph(graph(network, size, bench.precision == "int8", bench.provider), bench)
+
+
+def graph(network: nn.Module, size: Size, int8: bool, provider: str) -> bytes:
+    """As `export` would write it, for a timing: any image will do to calibrate it."""
+    from lspsearch.profiling import graphs
+
+    whole, noise = graphs.of_network(network, size), np.random.default_rng(0).integers(256, size=(1, *size, 3))
+    return graphs.quantised(whole, [[noise.astype(np.uint8)]], provider == "tensorrt") if int8 else whole
+
+
+def of_graph(graph: bytes, bench: Bench) -> Pass:
+    from lspsearch.profiling import sessions
+
+    return sessions.passes(sessions.on_bench(graph, bench))
+
+
+def folded(architecture: Architecture, classes: int) -> Network:
+    """With random weights."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(0)
         network = Network(architecture, classes)
         for layer in network.modules():
             if isinstance(layer, nn.BatchNorm2d):  # a new one does nothing, which would make the fold's check empty
-                for tensor in (*layer.parameters(), layer.get_buffer("running_mean"), layer.get_buffer("running_var")):
+                for tensor in (*layer.parameters(), *(b for b in layer.buffers() if b.is_floating_point())):
                     tensor.add_(torch.rand_like(tensor) - 0.5, alpha=0.4)
         checked_fold(network, torch.randn(1, 3, 64, 64))
-    return timed(network, [(1, 3, *size)], bench)
+    return network
 
 
 def timed(module: nn.Module, shapes: Sequence[tuple[int, ...]], bench: Bench) -> Pass:
     """Moves the module to the bench, and gives it inputs of these shapes."""
+    if bench.provider:
+        from lspsearch.profiling import graphs
+
+        examples = [torch.linspace(0, 1, math.prod(shape)).view(shape) for shape in shapes]
+        whole, samples = graphs.of_module(module, examples), [[example.numpy() for example in examples]]
+        int8 = bench.precision == "int8"
+        return of_graph(graphs.quantised(whole, samples, bench.provider == "tensorrt") if int8 else whole, bench)
     form = {"device": bench.device, "dtype": devices.DTYPES[bench.precision], "memory_format": torch.channels_last}
     inputs = [torch.empty(shape, **form).fill_(0.5) for shape in shapes]  # type: ignore[call-overload]
     module.to(**form)  # type: ignore[call-overload]

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -21,10 +22,13 @@ _TURNS, _SLOW_MS = 4, 1000
 
 class Predictor:
     def __init__(self, classes: int, bench: Bench) -> None:
+        """ONNX Runtime fuses across parts, and exporting each would take minutes, so torch stands in for it."""
         self.classes, self.bench = classes, bench
+        if bench.provider:
+            device = "cuda" if bench.device == "cuda" and torch.cuda.is_available() else "cpu"
+            self.bench = replace(bench, device=device, runtime="torch", precision="fp32")
         self.shares: dict[Part, float] = {}
         """Each part's time over the reference network's."""
-        self.references: dict[Size, latency.Pass] = {}
 
     def ratios(self, networks: Sequence[tuple[Architecture, Size]]) -> list[float]:
         """What each one's Timing would have as its ratio. Infinite for one that does not fit in memory."""
@@ -40,9 +44,7 @@ class Predictor:
         """The parts take turns, so that each finds the processor's caches as it would inside a network."""
         try:
             with devices.memory_failures("timing"):
-                if size not in self.references:
-                    self.references[size] = latency.deployed(latency.REFERENCE, 8, size, self.bench)
-                passes = [self.references[size], *map(self._deployed, group)]
+                passes = [latency.reference(size, self.bench), *map(self._deployed, group)]
                 warming_ms = sum(run() for run in passes)
                 turns = [[run() for run in passes] for _ in range(1 if warming_ms > _SLOW_MS else _TURNS)]
         except TrialFailure:

@@ -22,7 +22,7 @@ def of(results: Results, ablation: Ablation) -> Iterator[Section]:
     yield Section("", answers.ablation(results, ablation), list(forest), verdicts)
     if plots := list(_factors(results, ablation)):
         said = [
-            "A bar is the interval of a variant's difference from the baseline. One that crosses it shows no effect."
+            "A bar is the interval of a variant's difference. One that crosses the dashed baseline shows no effect."
         ]
         said += ["Factors that a figure does not name are as in the baseline."] * (len(ablation.design.levels) > 2)
         said += [sentences.EFFECTS] * bool(ablation.effects)
@@ -47,5 +47,5 @@ def _factors(results: Results, ablation: Ablation) -> Iterator[Plot]:
     for n, pair in enumerate(pairs[:_MOST_PAIRS], 1):
         x, by = sorted(pair, key=lambda factor: -max(4, len(levels[factor])))  # many lines are hard to tell apart
         yield Plot(f"lines-{n}", f"mIoU along {x}, for each {by}", partial(figures.lines, results, x, by))
-        caption = "The same as a map. A star marks better or worse, and grey a cell with no score."
+        caption = "The same as a map. A star marks better or worse, and grey a cell not judged."
         yield Plot(f"heat-map-{n}", caption, partial(figures.heat_map, results, x, by))

@@ -11,7 +11,9 @@ from lspsearch.reporting.text import figure, interval, listed, signed
 
 def search(results: Results) -> list[str]:
     best, cost = results.front[0], results.first_cost or "latency_ms"
-    take = [f"For the best accuracy, take {described(best)}.", *_tie(results, best, cost)]
+    limits = results.definition["limits"]
+    take = [*_higher(results, best, limits), f"The most accurate trial is {described(best)}."]
+    take = [*(take if take[1:] else [f"For the best accuracy, take {described(best)}."]), *_tie(results, best, cost)]
     cheapest = min(results.front, key=lambda row: getattr(row, cost))
     if cheapest is not best and cheapest is not choice.cheapest_tie(results, best, cost):
         take.append(f"The front has {len(results.front)} networks, down to {described(cheapest)}.")
@@ -25,11 +27,15 @@ def ablation(results: Results, found: Ablation) -> list[str]:
     for verdict, sign in (("better", -1), ("worse", 1)):
         if rows := sorted((r for r in others if r.verdict == verdict), key=lambda r: sign * (r.difference or 0)):
             said.append(f"{verdict.capitalize()} than the baseline: {listed(list(map(_changed, rows)), 3, '; ')}.")
-    if found.seeds and not any(row.verdict == "better" for row in others):
-        said.insert(0, f"No variant was shown to beat the baseline, which has {_facts(found.variants[0])}.")
-    faster = [row for row in others if row.verdict == "equivalent" and _clearly_faster(row, found.variants[0])]
+    if better := [row for row in others if row.verdict == "better"]:
+        said.insert(0, f"For the best accuracy, take {described(max(better, key=lambda row: row.difference or 0))}.")
+    elif found.seeds:
+        said.insert(0, f"For accuracy, keep the {described(found.variants[0])}: no variant was shown to beat it.")
+    faster = [row for row in others if row.verdict == "equivalent" and _faster(row, found.variants[0])]
     if faster:
-        said.append(f"As accurate, and faster: {_changed(min(faster, key=lambda row: row.latency_ms or 0))}.")
+        said.append(
+            f"For speed at the same accuracy, take {_changed(min(faster, key=lambda row: row.latency_ms or 0))}."
+        )
     if undecided := [row for row in others if row.verdict == "undecided"]:
         said.append(f"The noise leaves open: {listed([row.variant for row in undecided], 4, '; ')}.")
     unshown = [_not_shown(results)] * bool(found.design.seeds)
@@ -48,9 +54,14 @@ def chosen(results: Results, row: Row, limits: Mapping[str, float]) -> Iterator[
         yield f"Its {' and '.join(settings)} is no part of a network's file."
     if len(results.sizes) > 1:
         yield f"It was trained at {row.size}."
-    for other in results.baselines:
-        if other.scored and choice.meets(other, limits) and (other.miou or 0) > (row.miou or 0):
-            yield f"A baseline scored higher: {described(other)}."
+    yield from _higher(results, row, limits)
+    yield from _unfinished(results)
+
+
+def _higher(results: Results, row: Row, limits: Mapping[str, float]) -> Iterator[str]:
+    allowed = [other for other in results.baselines if other.scored and choice.meets(other, limits)]
+    if (top := max([row, *allowed], key=lambda other: other.miou or 0)) is not row:
+        yield f"The highest score is a baseline's: {described(top)}."
 
 
 def described(row: Row) -> str:
@@ -88,8 +99,9 @@ def _changed(row: VariantRow) -> str:
     return f"{row.variant} ({signed('difference', row.difference)} mIoU, from {doubt}, at {change} ms)"
 
 
-def _clearly_faster(row: Row, base: Row) -> bool:
-    return (row.latency_ms or 0) + (row.latency_iqr_ms or 0) < (base.latency_ms or 0) - (base.latency_iqr_ms or 0)
+def _faster(row: Row, base: Row) -> bool:
+    """By more than a timing's own error."""
+    return (row.latency_ms or 0) < 0.95 * (base.latency_ms or 0)
 
 
 def _unfinished(results: Results) -> Iterator[str]:

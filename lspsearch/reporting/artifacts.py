@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lspsearch.config.files import dump
 from lspsearch.data import samples
 from lspsearch.data.labels import IGNORE
 from lspsearch.data.palette import colours
@@ -18,7 +17,7 @@ from lspsearch.space.architecture import Architecture
 
 def of_network(title: str, network: Architecture) -> dict[str, bytes]:
     return {
-        "network.yaml": dump({"network": network.as_data()}).encode(),
+        "network.yaml": network.as_yaml().encode(),
         "network.svg": rendered(diagrams([(title, network)]), "svg"),
     }
 

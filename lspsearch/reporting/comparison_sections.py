@@ -38,4 +38,5 @@ def document(given: Sequence[Results]) -> Document:
 def _best(results: Results) -> str:
     if not results.front:
         return f"{results.name} has no score yet."
-    return f"The most accurate of {results.name} is {answers.described(results.front[0])}."
+    best = max(results.front + results.baselines, key=lambda row: row.miou or 0)
+    return f"The most accurate of {results.name} is {'the baseline ' * bool(best.baseline)}{answers.described(best)}."

@@ -48,11 +48,18 @@ def as_markdown(table: Table) -> str:
 def as_latex(table: Table) -> str:
     """It needs booktabs alone. A tabular cannot break across pages, so a long table is several."""
     wide = [max(map(len, column)) > 40 for column in zip(table.headings, *table.rows, strict=True)]
-    kinds = [r"p{0.35\linewidth}" if w else "r" if n else "l" for w, n in zip(wide, table.numeric, strict=True)]
-    heading, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (table.headings, *table.rows))
-    step = _LATEX_ROWS // 3 if any(wide) else _LATEX_ROWS
-    opening = [rf"\begin{{tabular}}{{{''.join(kinds)}}}", r"\toprule", heading, r"\midrule"]
-    parts = ([*opening, *rows[n : n + step], r"\bottomrule", r"\end{tabular}"] for n in range(0, len(rows), step))
+    kinds = [r"p{0.4\linewidth}" if w else "r" if n else "l" for w, n in zip(wide, table.numeric, strict=True)]
+    # Many words beside many numbers would not fit a page, so they get a line of their own.
+    columns = len(kinds) - (wide[-1] and len(kinds) > 4)
+
+    def line(cells: list[str]) -> str:
+        under = [rf"\multicolumn{{{columns}}}{{p{{0.95\linewidth}}}}{{\quad {latex(c)}}}" for c in cells[columns:] if c]
+        return "\n".join(rf"{part} \\" for part in (" & ".join(map(latex, cells[:columns])), *under))
+
+    opening = [r"{\footnotesize\setlength{\tabcolsep}{4pt}%", rf"\begin{{tabular}}{{{''.join(kinds[:columns])}}}"]
+    opening += [r"\toprule", line(table.headings[:columns]), r"\midrule"]
+    rows, step = list(map(line, table.rows)), _LATEX_ROWS // 3 if any(wide) else _LATEX_ROWS
+    parts = ([*opening, *rows[n : n + step], r"\bottomrule", r"\end{tabular}}"] for n in range(0, len(rows), step))
     return "\n\n".join(map("\n".join, parts)) + "\n"
 
 

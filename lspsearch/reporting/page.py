@@ -62,7 +62,7 @@ def folder_name(name: str) -> str:
 
 def _pictures(figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
     """Embedding its font makes a PDF take as long as the rest together, so another process makes those."""
-    files, pdfs = {}, {}
+    files, pdfs = dict[str, bytes](), {}
     with loky.ProcessPoolExecutor(1) as helper:
         for stem, figure in figures:
             pdfs[f"{stem}.pdf"] = helper.submit(_pdf, pickle.dumps(figure))

@@ -65,8 +65,8 @@ def _disagreement(results: Results) -> Section:
     if found.reversed_share is None:
         return Section("GFLOPs and latency", ["Too few networks differ in both for a trend."], [plot])
     said = (
-        f"In {found.reversed_share:.0%} of the pairs of networks, the one with fewer GFLOPs is the slower. The table "
-        "has those that are furthest from the trend."
+        f"GFLOPs put {1 - found.reversed_share:.0%} of the pairs of networks in the order of their latencies. The "
+        "table has those that are furthest from the trend."
     )
     return Section(
         "GFLOPs and latency", [said], [plot], [Listing("latency-gflops", tables.outliers(found.furthest(6)))]

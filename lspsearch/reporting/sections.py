@@ -10,12 +10,15 @@ from lspsearch.config.files import dump
 from lspsearch.reporting import ablation_sections, search_sections, tables, text
 from lspsearch.reporting.document import Document, Listing, Plot, Section, sheets, split
 
-_STATES = {"PRUNED": "over the latency limit", "FAIL": "failed", "RUNNING": "running", "WAITING": "waiting"}
+_STATES = {"PRUNED": "rejected", "FAIL": "failed", "RUNNING": "running", "WAITING": "waiting"}
 
 
 def document(results: Results) -> Document:
     own = ablation_sections.of(results, results.ablation) if results.ablation else search_sections.of(results)
-    study_file = "# Name the data with --set data.path=FOLDER\n" + dump(results.origin["study"])
+    study = results.origin["study"] | {"name": results.name}
+    study_file = "# Name the data with --set data.path=FOLDER\n" * (study["data"].get("format") != "synthetic") + dump(
+        study
+    )
     sections = [*own, *_trained(results), *_trials(results), _repeating(results, study_file)]
     caption = "Validation images, their labels, and the predictions of each network on its first seed"
     private = Plot("predictions", caption, partial(figures.predictions, results)) if results.featured(1) else None
@@ -55,7 +58,7 @@ def _trials(results: Results) -> Iterator[Section]:
     said = [] if causes.rows or remarks else ["None failed, and none was rejected."]
     if results.definition["limits"].keys() - {"latency_ms"}:
         said.append("A network over a limit on parameters or GFLOPs never becomes a trial, so it is not listed.")
-    yield Section("Failed and rejected", said, (), [Listing("failures", causes)], remarks)
+    yield Section("Failed, rejected or left out", said, (), [Listing("failures", causes)], remarks)
     if rows and not results.ablation:
         yield Section("All trials", (), (), [Listing("trials", tables.trials(rows), [row.key for row in rows])])
 

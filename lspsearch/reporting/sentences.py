@@ -22,7 +22,7 @@ EFFECTS = (
     "effect changing with the other."
 )
 OBSERVATIONAL = (
-    "Observational: the sampler chose these trials and changed many parameters at once, so a share shows what went "
+    "Observational: the sampler chose these trials and changed many parameters at once, so this shows what went "
     "with a score, not what caused it. An ablation tests a parameter."
 )
 
@@ -38,10 +38,10 @@ def _search(results: Results) -> Iterator[str]:
         ties = " Tied networks were not shown to differ in mIoU." if any(row.tied_with for row in confirmed) else ""
         yield f"The front was trained again on fresh seeds, and its scores come from those runs alone.{ties}"
     if waiting := [row.label for row in front if not row.confirmed]:
-        yield (
-            f"Not trained again on fresh seeds: {listed(waiting, 8) if confirmed else 'the front'}. The best of many "
-            "runs is flattered by luck, and gaps of a point or two of mIoU may be noise."
+        which = (
+            f"Not trained again on fresh seeds: {listed(waiting, 8)}" if confirmed else "The front had no fresh seeds"
         )
+        yield (f"{which}. The best of many runs is flattered by luck, and gaps of a point or two of mIoU may be noise.")
 
 
 def _ablation(ablation: Ablation) -> Iterator[str]:
@@ -60,9 +60,9 @@ def _ablation(ablation: Ablation) -> Iterator[str]:
     )
     noisiest = ", ".join(noise.name for noise in ablation.class_noise[:3] if noise.share > 0.1)
     source = f" The classes that carry the most of it: {noisiest}." if noisiest else ""
-    yield f"A run's noise has an SD of {ablation.noise_sd:.2f} mIoU.{source}"
+    yield f"Less what all variants on a seed share, a run's noise has an SD of {ablation.noise_sd:.2f} mIoU.{source}"
     if any((row.seeds_needed or 0) > MAX_SEEDS for row in ablation.variants):
-        yield f"Some need over {MAX_SEEDS} seeds: the noise is large against the margin. Raise that, or train for longer."
+        yield f"Some need over {MAX_SEEDS} seeds. Raise the margin, or train for longer to lower the noise."
 
 
 def comparability(found: Sequence[Difference]) -> Iterator[str]:

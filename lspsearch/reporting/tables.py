@@ -11,9 +11,10 @@ from lspsearch.storage.design import MAX_SEEDS
 
 if TYPE_CHECKING:
     from lspsearch.analysis.calibration import Calibration
+    from lspsearch.analysis.catalogue import Summary
     from lspsearch.analysis.importance import Group, Importance
     from lspsearch.profiling.field import Field
-    from lspsearch.storage.catalogue import Summary
+    from lspsearch.profiling.profile import Profile
 
 
 class Table(NamedTuple):
@@ -29,8 +30,8 @@ def trials(rows: Sequence[Row]) -> Table:
     labels = {row.label for row in rows}
 
     def cells(row: Row) -> dict[str, str]:
-        tied = listed([other for other in row.tied_with if other in labels], 8) if isinstance(row, TrialRow) else ""
-        notes = (parameters(row.parameters), row.cause, row.baseline and "baseline", tied and f"tied with {tied}")
+        tied = listed([other for other in row.tied_with if other in labels], 4) if isinstance(row, TrialRow) else ""
+        notes = (parameters(row.parameters), row.cause, row.baseline and "baseline")
         return {
             "trial": row.label,
             **_score(row),
@@ -38,6 +39,7 @@ def trials(rows: Sequence[Row]) -> Table:
             "latency ms": figure("latency_ms", row.latency_ms),
             "GFLOPs": figure("gflops", row.gflops),
             "params": figure("params", row.params),
+            "tied with": tied,
             "parameters": "; ".join(filter(None, notes)),
         }
 
@@ -139,7 +141,8 @@ def classes(rows: Sequence[Row]) -> Table:
     headings = [row.title + " (trunk)" * (row.protocol == "trunk") for row in rows]
     cells = [[name, *(figure("miou", row.class_iou[name]) or "absent" for row in rows)] for name in rows[0].class_iou]
     accuracy = ["pixel accuracy", *(figure("miou", row.pixel_accuracy) for row in rows)]
-    return Table(["class", *headings], [*cells, accuracy])
+    seeds = [["seeds", *(number(row.seeds, "d") for row in rows)]] * (len({row.seeds for row in rows}) > 1)
+    return Table(["class", *headings], [*cells, accuracy, *seeds])
 
 
 def causes(rows: Sequence[Row]) -> Table:
@@ -160,6 +163,38 @@ def receptive_fields(fields: Sequence[Field]) -> Table:
             "gridding": number(field.gridding, ".2f"),
         }
         for field in fields
+    )
+
+
+def profiles(found: Sequence[Profile]) -> Table:
+    return _table(
+        {
+            "network": one.network,
+            "input": one.input,
+            "classes": str(one.classes),
+            "params": number(one.params, ","),
+            "GFLOPs": number(one.gflops, ".3f"),
+            "by thop": number(one.gflops_thop, ".3f"),
+            "receptive field": str(one.receptive_field),
+            "peak MB": number(one.peak_memory_mb, ".1f"),
+            "latency ms": figure("latency_ms", one.latency_ms),
+            "IQR": figure("latency_ms", one.latency_iqr_ms),
+            "FPS": number(one.fps, ".1f"),
+        }
+        for one in found
+    )
+
+
+def stages(profile: Profile) -> Table:
+    return _table(
+        {
+            "stage": stage.name,
+            "output": stage.output,
+            "params": number(stage.params, ","),
+            "GFLOPs": number(stage.gflops, ".3f"),
+            "share of the latency": number(stage.latency_share, ".0%"),
+        }
+        for stage in profile.stages
     )
 
 

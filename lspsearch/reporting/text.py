@@ -36,7 +36,7 @@ def figure(name: str, value: float | None) -> str:
         shown = f"{value / 1e6:.2f}M" if value >= 999_500 else f"{value / 1e3:.3g}k" if value >= 1000 else f"{value:g}"
         return figures(shown, value)
     if name == "gflops":
-        return number(value, ".3f" if value < 10 else ".1f")
+        return number(value, ".2g" if 0 < value < 0.01 else ".3f" if value < 10 else ".1f")
     return number(value, ".2f" if name == "latency_ms" and value < 100 else ".1f")
 
 

@@ -4,11 +4,12 @@ import itertools
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
+from lspsearch.config.files import dump
 from lspsearch.config.settings import Settings
 from lspsearch.keys import content_key
-from lspsearch.space.blocks import AnyBlock, AnyHead, Grouped, Stem, UpHead
+from lspsearch.space.blocks import BLOCKS, AnyBlock, AnyHead, Custom, D, Ddm, Grouped, Lsp, Plain, Stem, UpHead
 
 
 class Feature(NamedTuple):
@@ -29,8 +30,23 @@ def block_name(stage: int, block: int) -> str:
     return f"stage{stage}_block{block}"
 
 
+def _kind(block: Any) -> str:
+    name = block.get("type") if isinstance(block, dict) else getattr(block, "type", None)
+    return name if name in BLOCKS else "custom"
+
+
 class Stage(Settings):
-    blocks: tuple[Annotated[AnyBlock, Field(discriminator="type")], ...]
+    blocks: tuple[
+        Annotated[
+            Annotated[Plain, Tag("plain")]
+            | Annotated[D, Tag("d")]
+            | Annotated[Lsp, Tag("lsp")]
+            | Annotated[Ddm, Tag("ddm")]
+            | Annotated[Custom, Tag("custom")],
+            Discriminator(_kind),
+        ],
+        ...,
+    ]
 
 
 class Architecture(Settings):
@@ -45,8 +61,12 @@ class Architecture(Settings):
         return content_key(self.model_dump(mode="json", exclude_defaults=True))
 
     def as_data(self) -> dict[str, Any]:
-        """The `network` section of a file that gives exactly this architecture."""
         return self.model_dump(mode="json", exclude_none=True)
+
+    def as_yaml(self) -> str:
+        """A file that gives exactly this architecture, as long as the code of any user's block stays as it is."""
+        without_code = {"stages": {"__all__": {"blocks": {"__all__": {"code"}}}}}
+        return dump({"network": self.model_dump(mode="json", exclude_none=True, exclude=without_code)})
 
     def blocks(self) -> Iterator[tuple[str, AnyBlock, Feature]]:
         """Each block's name, settings and input."""
@@ -56,6 +76,10 @@ class Architecture(Settings):
                 yield block_name(stage_number, block_number), block, feature
                 if block.stride > 1 or block.width != feature.width:
                     feature = Feature(block.width, feature.stride * block.stride)
+
+    @property
+    def has_own_blocks(self) -> bool:
+        return any(isinstance(block, Custom) for stage in self.stages for block in stage.blocks)
 
     def features(self) -> list[Feature]:
         """The last feature map at each resolution, finest first."""

@@ -2,11 +2,13 @@
 
 import itertools
 import math
-from typing import Annotated, Literal, NamedTuple
+from functools import lru_cache
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
 from lspsearch.config.settings import Number, Positive, SettingError, Settings, Share
+from lspsearch.space import custom
 
 
 def _odd(kernel: int) -> int:
@@ -136,6 +138,34 @@ class Ddm(Block):
         return [Window(("dilation" if self.dilation > 1 else "kernel",), self.kernel, self.dilation, self.stride)]
 
 
+class Custom(Block):
+    """A user's own class, named by its import path. Its other settings are that class's arguments."""
+
+    model_config = ConfigDict(extra="allow")
+    type: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")]
+    code: str
+    """A digest of its source, so that an edit makes another network."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    def windows(self) -> list[Window]:
+        kernel, dilation = (n if isinstance(n, int) else 1 for n in map(self.arguments.get, ("kernel", "dilation")))
+        return [Window(("dilation" if dilation > 1 else "kernel",), kernel, dilation, self.stride)]
+
+    def check(self, in_width: int) -> None:
+        _check_custom(self, in_width)
+
+
+@lru_cache(4096)
+def _check_custom(block: Custom, in_width: int) -> None:
+    custom.check(block.type, block.code, in_width, block.width, block.stride, block.arguments)
+
+
 class UpHead(Settings):
     type: Literal["uphead"]
     width: Width = 64
@@ -151,7 +181,7 @@ class MultiScaleHead(Settings):
     pools: Annotated[tuple[Annotated[Positive, Field(le=64)], ...], Field(max_length=8)] = (1, 2, 3, 6)
 
 
-AnyBlock = Plain | D | Lsp | Ddm
+AnyBlock = Plain | D | Lsp | Ddm | Custom
 AnyHead = UpHead | MultiScaleHead
 BLOCKS: dict[str, type[AnyBlock]] = {"plain": Plain, "d": D, "lsp": Lsp, "ddm": Ddm}
 HEADS: dict[str, type[AnyHead]] = {"uphead": UpHead, "multiscale": MultiScaleHead}

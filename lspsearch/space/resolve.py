@@ -11,8 +11,21 @@ from pydantic import Field, TypeAdapter
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Positive, SettingError, Settings, Share, Whole
 from lspsearch.errors import UserError, offer
+from lspsearch.space import custom
 from lspsearch.space.architecture import Architecture, Stage
-from lspsearch.space.blocks import BLOCKS, HEADS, AnyBlock, AnyHead, MultiScaleHead, Stem, Stride, Window
+from lspsearch.space.blocks import (
+    BLOCKS,
+    HEADS,
+    AnyBlock,
+    AnyHead,
+    Block,
+    Custom,
+    Lsp,
+    MultiScaleHead,
+    Stem,
+    Stride,
+    Window,
+)
 from lspsearch.space.parameters import Label, Parameter, reference
 
 MAX_BLOCKS = 256
@@ -168,21 +181,37 @@ class Resolver:
         name = reference(kind)
         valid: dict[str, object] = {}
         for option in self.parameters[name].options.values() if name else [kind]:
-            if str(option.value) not in table:
-                raise option.error(f"unknown type {option.plain()!r}. {offer(option.plain(), table)}")
-            valid |= _fields(table[option.value])
+            if table is BLOCKS and custom.is_named(option):
+                valid |= self._own_settings(option)
+            elif str(option.value) in table:
+                valid |= _fields(table[option.value])
+            else:
+                own = " A block of your own is named as module.Class." * (table is BLOCKS)
+                raise option.error(f"unknown type {option.plain()!r}. {offer(option.plain(), table)}{own}")
         return node.mapping([*valid, *extra])
 
+    def _own_settings(self, kind: Node) -> dict[str, Any]:
+        """Of a user's block, with their defaults."""
+        if kind.value not in self.parsed:
+            self.parsed[kind.value] = dict.fromkeys(_fields(Block)) | custom.defaults(kind)
+        return self.parsed[kind.value]
+
     def _typed(self, node: Node, table: Mapping[str, type[S]]) -> tuple[S, Node]:
-        kind = table[self._value(node.value["type"]).value]
-        fields = _fields(kind)
+        named = self._value(node.value["type"])
+        kind: Any = table.get(named.value, Custom)
+        fields = self._own_settings(named) if kind is Custom else _fields(kind)
         settings = {key: child for key, child in node.value.items() if key in fields}
-        if "split" in settings and self._value(settings["split"]).convert(_SHARE) == 0:
+        if kind is Lsp and "split" in settings and self._value(settings["split"]).convert(_SHARE) == 0:
             settings.pop("kernel", None)  # no channel takes the long path
         # Draws share most of their blocks, and the nodes that spell one outlive them all.
         spelling = tuple(map(self._spelling, settings.values()))
         if spelling not in self.parsed:
             filled = self._filled(node.holding(settings))
+            if kind is Custom:
+                implied = {key: value for key, value in fields.items() if value is not None}
+                implied["code"] = custom.digest(named)
+                whole = {key: named.holding(value) for key, value in implied.items()} | filled.value
+                filled = filled.holding(dict(sorted(whole.items())))
             self.parsed[spelling] = filled.parse(kind), filled
         return self.parsed[spelling]
 

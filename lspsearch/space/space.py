@@ -12,6 +12,7 @@ from lspsearch.config import files
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Size
 from lspsearch.errors import offer
+from lspsearch.space import custom
 from lspsearch.space.parameters import Label, Parameter, label, option, parse_parameter, reference
 from lspsearch.space.resolve import REPEAT, Draw, Overrun, Reach, Resolver, per_block_name
 
@@ -61,8 +62,10 @@ class Space:
 
     def as_data(self) -> dict[str, Any]:
         """What decides the set of networks, apart from how it was spelled."""
+        named = filter(custom.is_named, self._types(self.root))
+        code = {leaf.value: custom.digest(leaf) for leaf in named}
         parameters = {name: {"choices": p.ordered, "per_block": p.per_block} for name, p in self.parameters.items()}
-        return {"parameters": parameters, "network": self.root.at("network").plain()}
+        return {"parameters": parameters, "network": self.root.at("network").plain()} | ({"code": code} if code else {})
 
     @cached_property
     def dimensions(self) -> dict[str, Parameter]:
@@ -129,6 +132,13 @@ class Space:
             with suppress(Overrun):
                 draws.append(self.draw({name: p.ordered[end] for name, p in self.dimensions.items()}))
         check_reach(max((draw.reach for draw in draws), key=lambda reach: reach.crop), crop)
+
+    def _types(self, node: Node) -> Iterator[Node]:
+        """Every value that a `type` may have."""
+        name = reference(kind := node.at("type"))
+        yield from self.parameters[name].options.values() if name in self.parameters else [kind]
+        for child in node.children():
+            yield from self._types(child)
 
     def _names_by_block(self, stage: Node) -> Iterator[tuple[int, set[str]]]:
         fewest = most = 0

@@ -33,6 +33,7 @@ class StoredTrial:
     """All that the sampler chose."""
     link: Link
     attributes: dict[str, Any]
+    distributions: dict[str, BaseDistribution]
 
 
 class StoredStudy:
@@ -140,7 +141,10 @@ class StoredStudy:
         self._note(finalists=finalists, confirm=seeds)
 
     def add_failure(self, first_training: str, seed: int, cause: str) -> None:
-        self._note(failures=self.failures | {first_training: f"on seed {seed}: {cause}"})
+        self.set_failures(self.failures | {first_training: f"on seed {seed}: {cause}"})
+
+    def set_failures(self, failures: dict[str, str]) -> None:
+        self._note(failures=failures)
 
     def set_elapsed(self, seconds: float) -> None:
         self._note(elapsed_s=seconds)
@@ -152,7 +156,9 @@ class StoredStudy:
 
     def trials(self) -> list[StoredTrial]:
         return [
-            StoredTrial(t.number, t.state.name, t.params, ours["choices"], Link(**ours["link"]), t.user_attrs)
+            StoredTrial(
+                t.number, t.state.name, t.params, ours["choices"], Link(**ours["link"]), t.user_attrs, t.distributions
+            )
             for t in self._storage.get_all_trials(self._id, deepcopy=False)
             if (ours := t.system_attrs.get(_ATTRIBUTE))
         ]

@@ -9,6 +9,7 @@ from pathlib import Path
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Size, parse_size
 from lspsearch.errors import UserError
+from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import Parameter
 from lspsearch.space.resolve import Draw, Overrun
 from lspsearch.space.space import Space, Values, check_reach, combinations
@@ -52,6 +53,12 @@ class Candidates:
                     raise node.error(f"there is already a baseline named '{name}'")
                 self.baselines[label] = self._candidate(draw, size)
                 check_training(self.baselines[label], self.base, self.section, f"the baseline {name}")
+
+    @property
+    def architectures(self) -> list[Architecture]:
+        """The baselines', and a sample of the space's in which every value occurs."""
+        drawn = [draw.architecture for draw in self.space.survey if draw]
+        return drawn + [one.architecture for one in self.baselines.values()]
 
     def get(self, choices: Values) -> Candidate | None:
         """None if a window overruns its stage, or for an illegal combination too rare for the space's check to meet."""

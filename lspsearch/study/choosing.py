@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter
 
 from lspsearch.analysis import choice
-from lspsearch.config.files import dump, write_new
+from lspsearch.config.files import write_new
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Count, Giga, Milliseconds
 from lspsearch.reporting import answers
@@ -41,7 +41,7 @@ def limits(**given: str | float | None) -> dict[str, float]:
 
 def choose(results: Results, within: dict[str, float], out: Path | None, force: bool) -> Choice:
     row = choice.best(results, within)
-    yaml = dump({"network": results.exhibit(row).network.as_data()})
+    yaml = results.exhibit(row).network.as_yaml()
     if out:
         write_new(out, yaml, force)
     return Choice(row, yaml, list(answers.chosen(results, row, within)))

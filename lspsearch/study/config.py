@@ -1,7 +1,7 @@
 """A study file, read and typed. Imports neither torch nor Optuna."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -58,7 +58,7 @@ class StudySettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
-    space: Any
+    space: Any = None
     data: DataSettings
     training: TrainingSettings = Field(default={}, validate_default=True)
     profile: ProfileSettings = Field(default_factory=ProfileSettings)
@@ -87,14 +87,19 @@ class StudyFile:
     space_assignments: Sequence[str]
 
     @classmethod
-    def load(cls, study: str, assignments: Sequence[str] = ()) -> "StudyFile":
+    def load(cls, study: str, assignments: Sequence[str] = (), to_run: bool = True) -> "StudyFile":
+        """One that is not to be run need only have its data."""
         path = files.locate(files.argument(study), "studies")
         into_space = [assignment for assignment in assignments if assignment.startswith("space.")]
         root = files.override(files.read(path), (a for a in assignments if a not in into_space))
         check_is_study(root)
         settings = root.parse(StudySettings)
-        _check_kind(settings, root)
+        if to_run:
+            _check_kind(settings, root)
         return cls(study_name(root, path.stem), root, settings, into_space)
+
+    def with_root(self, root: Node) -> "StudyFile":
+        return replace(self, root=root, settings=root.parse(StudySettings))
 
     def space(self) -> Space:
         node = self.root.at("space")
@@ -104,6 +109,8 @@ class StudyFile:
 
 
 def _check_kind(settings: StudySettings, root: Node) -> None:
+    if settings.space is None:
+        raise root.at("space").error("is required")
     if settings.search and settings.ablation:
         raise root.at("ablation").error("a study is a search or an ablation. Remove one, or give --set search=")
     if not settings.ablation:

@@ -6,9 +6,10 @@ from dataclasses import asdict
 import numpy as np
 from optuna.distributions import BaseDistribution
 
+from lspsearch.config.settings import Size
 from lspsearch.data import samples
 from lspsearch.keys import content_key
-from lspsearch.profiling.costs import Counts, Timing
+from lspsearch.profiling.costs import Bench, Counts, Timing
 from lspsearch.reporting import artifacts
 from lspsearch.space.parameters import Label
 from lspsearch.storage import schema
@@ -21,6 +22,14 @@ from lspsearch.training.metrics import scores
 from lspsearch.training.recipe import Trained
 
 _NO_STUDY = ""
+
+
+def add_costs(
+    database: Database, link: Link, size: Size, classes: int, bench: Bench, counts: Counts, timing: Timing
+) -> None:
+    subject = {"architecture": link.architecture, "input": str(size), "classes": classes}
+    database.add(schema.counts, link.counts, **subject, **asdict(counts))
+    database.add(schema.timings, link.timing, **subject, **asdict(bench), **asdict(timing))
 
 
 class Ledger:
@@ -71,11 +80,8 @@ class Ledger:
                     self.database.add(schema.pictures, key, png=picture(cache))
 
     def add_profile(self, candidate: Candidate, link: Link, counts: Counts, timing: Timing) -> None:
-        plan, add = self.plan, self.database.add
-        size, classes = plan.input(candidate), len(plan.source.classes)
-        subject = {"architecture": link.architecture, "input": str(size), "classes": classes}
-        add(schema.counts, link.counts, **subject, **asdict(counts))
-        add(schema.timings, link.timing, **subject, **asdict(plan.bench), **asdict(timing))
+        plan = self.plan
+        add_costs(self.database, link, plan.input(candidate), len(plan.source.classes), plan.bench, counts, timing)
 
     def add_training(self, candidate: Candidate, trained: Trained) -> None:
         if self.reference_ms:

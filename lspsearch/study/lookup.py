@@ -58,33 +58,43 @@ def stored_study(study: str, assignments: Sequence[str]) -> Iterator[StoredStudy
 
 
 def profile_request(
-    networks: Sequence[str], size: str | None, classes: int | None, assignments: Sequence[str]
+    networks: Sequence[str], sizes: Sequence[str], classes: int | None, assignments: Sequence[str]
 ) -> tuple[list[Subject], ProfileSettings, Node]:
     """Sorts --set by its key: `profile.*`, where trials are stored, a part of the network file, or a parameter."""
 
     def under(*keys: str) -> list[str]:
-        return [a for a in assignments if re.split("[.=]", a)[0].strip() in keys]
+        return [a for a in assignments if section(a) in keys]
 
-    node = files.override(files.argument("").holding({}), under("profile")).at("profile")
-    settings = node.parse(ProfileSettings) if node.value is not None else ProfileSettings()
+    settings, node = profile_section(assignments)
     if settings.input:
         raise node.at("input").error("is given with --input here")
-    chosen = input_size(size)
+    chosen = [input_size(size.strip()) for given in sizes for size in given.split(",")] or [None]
     if classes is not None:
         Node(classes, "--classes", "", Path()).convert(TypeAdapter[int](Annotated[int, Field(ge=1, le=4096)]))
     stored, edits = under("storage", "name"), under("network", "parameters")
     values = [a for a in assignments if a not in stored + edits + under("profile")]
     subjects = []
     for name in networks:
-        if trial := _trial(name, stored):
+        if trial := trial_named(name, stored):
             if edits or values:
                 raise UserError(f"--set cannot change the trial {name}. Save it with `lspsearch show`, and edit that.")
             subject = trial
         else:
             space = Space.load(files.argument(name), edits)
             subject = Subject(name, _with_values(space, values), DEFAULT_CLASSES, DEFAULT_INPUT)
-        subjects.append(subject._replace(classes=classes or subject.classes, size=chosen or subject.size))
+        subjects += [subject._replace(classes=classes or subject.classes, size=size or subject.size) for size in chosen]
     return subjects, settings, node
+
+
+def profile_section(assignments: Sequence[str]) -> tuple[ProfileSettings, Node]:
+    """From --set alone."""
+    own = [assignment for assignment in assignments if section(assignment) == "profile"]
+    node = files.override(files.argument("").holding({}), own).at("profile")
+    return node.parse(ProfileSettings) if node.value is not None else ProfileSettings(), node
+
+
+def section(assignment: str) -> str:
+    return re.split("[.=]", assignment)[0].strip()
 
 
 def input_size(given: str | None) -> Size | None:
@@ -96,8 +106,8 @@ def no_such_trial(study: StoredStudy, trial: int | str, known: Iterable[str]) ->
 
 
 def yaml_of(name: str, assignments: Sequence[str]) -> str:
-    if trial := _trial(name, assignments):
-        return files.dump({"network": trial.architecture.as_data()})
+    if trial := trial_named(name, assignments):
+        return trial.architecture.as_yaml()
     if assignments:
         raise UserError("a shipped file is shown as it is, so --set cannot change it. Save it, and edit the copy.")
     shipped = files.shipped("studies") | files.shipped("spaces")
@@ -123,7 +133,7 @@ def weights_of(study: StoredStudy, trial: int | str) -> bytes:
     return found[0]["safetensors"]
 
 
-def _trial(name: str, assignments: Sequence[str]) -> Subject | None:
+def trial_named(name: str, assignments: Sequence[str]) -> Subject | None:
     match = re.fullmatch(r"(.+):(\d{1,9})", name)
     if not match or Path(name).is_file():
         return None

@@ -1,7 +1,6 @@
 """A study with everything checked and decided, short of running it."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ from lspsearch.data.source import Source
 from lspsearch.keys import content_key
 from lspsearch.profiling import counts
 from lspsearch.profiling.costs import Bench
-from lspsearch.storage.link import Link
+from lspsearch.storage.link import Link, cost_keys
 from lspsearch.study import jobs
 from lspsearch.study.candidate import Candidate
 from lspsearch.study.config import StudyFile
@@ -112,18 +111,6 @@ class Plan:
 
     def link(self, candidate: Candidate) -> Link:
         architecture, size = candidate.identity
-        counted = content_key(architecture, self.input(candidate), len(self.source.classes))
+        counted, timing = cost_keys(architecture, self.input(candidate), len(self.source.classes), self.bench.key)
         protocol = content_key(architecture, self.training_settings(candidate))
-        timing, training = content_key(counted, self.bench.key), content_key(protocol, candidate.seed)
-        return Link(architecture, size, counted, timing, protocol, training)
-
-
-def differences(stored: Any, new: Any, key: str = "") -> Iterator[str]:
-    if isinstance(stored, list) and isinstance(new, list) and len(stored) == len(new) and key.startswith("space.net"):
-        stored, new = dict(enumerate(stored)), dict(enumerate(new))
-    if isinstance(stored, dict) and isinstance(new, dict):
-        for name in stored | new:
-            yield from differences(stored.get(name), new.get(name), f"{key}.{name}" if key else name)
-    elif stored != new:
-        was, now = ("not set" if value is None else json.dumps(value)[:100] for value in (stored, new))
-        yield f"{key}: was {was}, now {now}"
+        return Link(architecture, size, counted, timing, protocol, content_key(protocol, candidate.seed))

@@ -11,6 +11,7 @@ from lspsearch.analysis.results import load
 from lspsearch.analysis.rows import Results
 from lspsearch.config.settings import Size
 from lspsearch.errors import UserError
+from lspsearch.keys import differences
 from lspsearch.profiling import anchor
 from lspsearch.profiling.field import Field
 from lspsearch.progress import Progress
@@ -26,7 +27,7 @@ from lspsearch.study.estimate import Estimate, estimate
 from lspsearch.study.ledger import Ledger
 from lspsearch.study.opening import opening
 from lspsearch.study.origin import origin
-from lspsearch.study.plan import Plan, differences
+from lspsearch.study.plan import Plan
 from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
 from lspsearch.study.search import Search
 from lspsearch.study.series import Series

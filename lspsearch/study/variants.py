@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from lspsearch.config.node import Node
 from lspsearch.config.settings import ImageSize, Size
 from lspsearch.errors import UserError, offer
+from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import label, spell
 from lspsearch.space.resolve import Overrun
 from lspsearch.space.space import Space, Values, check_reach
@@ -54,6 +55,10 @@ class Variants:
             self.cells.append(Cell(name, name, {}, self._candidate(changes)))
         for cell in self.cells:
             check_training(cell.candidate, self.base, study.root.at("training"), f"'{cell.name}'")
+
+    @property
+    def architectures(self) -> list[Architecture]:
+        return [cell.candidate.architecture for cell in self.cells]
 
     def _varied(self, node: Node, named: int) -> Iterator[Cell]:
         known = [*self.space.parameters | self.space.dimensions, *_SETTINGS]

@@ -36,11 +36,14 @@ def speed_up(network: nn.Module) -> None:
 
 def _is_slow_depthwise(layer: nn.Conv2d) -> bool:
     plainest = layer.kernel_size == (3, 3) and layer.dilation == layer.stride == (1, 1)
-    return layer.groups == layer.in_channels == layer.out_channels and layer.groups % _GROUP == 0 and not plainest
+    same = tuple((size - 1) / 2 * step for size, step in zip(layer.kernel_size, layer.dilation, strict=True))
+    usual = type(layer) is nn.Conv2d and layer.padding == same and layer.padding_mode == "zeros"  # a user's may not be
+    depthwise = layer.groups == layer.in_channels == layer.out_channels
+    return usual and depthwise and layer.groups % _GROUP == 0 and not plainest
 
 
 def _prelu(layer: nn.PReLU, x: Tensor) -> Tensor:
-    return torch.addcmul(x, (-x).relu(), (1 - layer.weight).to(x.dtype)[:, None, None])
+    return torch.addcmul(x, (-x).relu(), (1 - layer.weight).to(x.dtype).view(-1, *[1] * (x.ndim - 2)))
 
 
 def _excite(layer: SqueezeExcite, x: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ def schedule(recipe: Recipe, step: int) -> float:
 def optimizers(parameters: dict[str, nn.Parameter], recipe: Recipe, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     if not parameters:
         return []
-    if recipe.recipe == "sgd":
+    if recipe.by_sgd:
         return [torch.optim.SGD(parameters.values(), recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)]
     filters: list[nn.Parameter] = []
     adam: list[dict[str, Any]] = [{"params": []}]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from lspsearch.config.settings import ImageSize, Number, Positive, Settings, Share, Size, Whole
 from lspsearch.data.naming import words
@@ -21,38 +21,50 @@ Rate = Annotated[Number, Field(gt=0)]
 Weight = Annotated[Number, Field(ge=0)]
 Steps = Annotated[Positive, Field(le=10_000_000)]
 
-RECIPES: dict[str, dict[str, Any]] = {
-    "short": {
-        "lr": 0.03,
-        "momentum": 0.9,
-        "weight_decay": 0.1,
-        "warmup": 0.1,
-        "decay": 0.6,
-        "decay_power": 1,
-        "class_balance": 0.5,
-        "iou_loss": 1,
-        "delay": 0.5,
-    },
-    "sgd": {
-        "lr": 0.05,
-        "momentum": 0.9,
-        "weight_decay": 1e-4,
-        "warmup": 0,
-        "decay": 1,
-        "decay_power": 0.9,
-        "class_balance": 0,
-        "iou_loss": 0,
-    },
+_SHORT = {
+    "lr": 0.03,
+    "momentum": 0.9,
+    "weight_decay": 0.1,
+    "warmup": 0.1,
+    "decay": 0.6,
+    "decay_power": 1,
+    "class_balance": 0.5,
+    "iou_loss": 1,
 }
+_SGD = {
+    "lr": 0.05,
+    "momentum": 0.9,
+    "weight_decay": 1e-4,
+    "warmup": 0,
+    "decay": 1,
+    "decay_power": 0.9,
+    "class_balance": 0,
+    "iou_loss": 0,
+}
+_AUGMENTED = {"rand_augment": 0.2, "class_uniform": 0.5}
+FULL_RECIPES: dict[str, dict[str, Any]] = {
+    "full": _SHORT | _AUGMENTED | {"steps": 5000, "lr": 0.015, "adam_lr": 0.005, "warmup": 0.03, "scale": (0.7, 1.5)},
+    # 1,000 epochs of Cityscapes, whose short side of 1,024 is resized to between 400 and 1,600.
+    "lightseg": _SGD | _AUGMENTED | {"steps": 372_000, "crop": "768x768", "scale": (400 / 1024, 1600 / 1024)},
+    "dsnet": _SGD | {"steps": 100_000, "lr": 0.02, "scale": (0.5, 2), "aux_loss": (0.4, 0.6), "boundary_weight": 2},
+}
+RECIPES: dict[str, dict[str, Any]] = {"short": _SHORT | {"delay": 0.5}, "sgd": _SGD, **FULL_RECIPES}
 
 
 class Recipe(Settings):
-    recipe: Literal["short", "sgd"] = "short"
+    recipe: Literal["short", "sgd", "full", "lightseg", "dsnet"] = "short"
     """Names the optimizer, and the defaults in RECIPES."""
     steps: Steps = 200
     batch: Annotated[Positive, Field(le=4096)] = 8
     crop: ImageSize | None = None
     flip: bool = True
+    scale: Annotated[tuple[Annotated[Number, Field(ge=0.1, le=10)], ...], Field(min_length=2, max_length=2)] = (
+        1.0,
+        1.0,
+    )
+    """The least and the greatest factor by which an image is resized before it is cropped."""
+    rand_augment: Share = 0.0
+    class_uniform: Share = 0.0
     lr: Rate
     adam_lr: Rate = 0.01
     momentum: Annotated[Number, Field(ge=0, lt=1)]
@@ -72,8 +84,21 @@ class Recipe(Settings):
     trunk_stages: Annotated[Whole, Field(ge=0)] | None = None
     trunk_steps: Steps | None = None
 
+    @field_validator("scale")
+    @classmethod
+    def _rising(cls, ends: tuple[float, ...]) -> tuple[float, ...]:
+        if ends[0] > ends[1]:
+            raise ValueError("must be [least, greatest], with the lower factor first")
+        return ends
+
+    @property
+    def by_sgd(self) -> bool:
+        return self.recipe not in ("short", "full")
+
     def crop_for(self, size: Size) -> Size:
-        """By default the largest multiple of 32 that leaves the crop room to move."""
+        """By default the largest multiple of 32 that leaves the crop room to move. For `full`, about two thirds."""
+        if self.crop is None and self.recipe == "full":
+            return Size(*(min(side, max(96, -(-side // 48) * 32)) for side in size))
         return self.crop or Size(*((side - 1) // 32 * 32 if side > 96 else side for side in size))
 
 
@@ -96,7 +121,7 @@ class TrainingSettings(Recipe):
         """Settings that have no effect go back to their defaults, so that equal trainings have equal recipes."""
         flip = self.flip if "flip" in self.model_fields_set else not sided(classes)
         idle = {
-            "adam_lr": self.recipe == "sgd",
+            "adam_lr": self.by_sgd,
             "boundary_width": self.boundary_weight == 1,
             "delay": self.protocol == "trunk",
             "trunk_stages": self.protocol == "scratch",

@@ -12,7 +12,7 @@ FORK_RATE = 0.15
 """The share of `lr` at which the new blocks train. A higher one adds noise."""
 
 
-def graft(network: Network, architecture: Architecture, classes: int, trunk: Trunk, stages: int) -> None:
+def graft(architecture: Architecture, classes: int, trunk: Trunk, stages: int, network: Network) -> None:
     """Copies what is shared into the network, and freezes it, statistics and all."""
     source = Network(trunk.architecture, classes)
     source.load_state_dict(safetensors.torch.load(trunk.weights))

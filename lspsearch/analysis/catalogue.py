@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from lspsearch.analysis.results import load
 from lspsearch.storage.database import Database
 from lspsearch.storage.location import Location
 from lspsearch.storage.studies import StoredStudy, names
@@ -28,6 +29,6 @@ def summaries(location: Location) -> list[Summary]:
 
 def _summary(study: StoredStudy) -> Summary:
     kind, data, training, profile = (study.definition[key] for key in ("kind", "data", "training", "profile"))
-    states = dict(Counter(trial.state for trial in study.trials()))
+    states = dict(Counter(row.state for row in load(study).trials))
     about = (data["fingerprint"], data["size"], training["steps"], profile["device_name"])
     return Summary(study.name, kind, states, study.elapsed_s, *about)
