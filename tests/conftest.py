@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from helpers import write_camvid, write_study
+from sqlalchemy import Engine, event
 
 from benchmarks.simulated import InlineWorkers
 from lspsearch.profiling import latency
@@ -14,6 +15,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@event.listens_for(Engine, "connect")
+def skip_waiting_for_the_disk(connection, _):
+    """On a slow disk, that would be most of a test's time."""
+    connection.execute("pragma synchronous = off")
 
 
 @pytest.fixture(autouse=True)

@@ -172,7 +172,7 @@ def test_results_in_each_format_and_names_stay_text(ablation):
     effects = list(csv.DictReader(io.StringIO(cli("results", ablation, "--format", "csv", "--effects").stdout)))
     assert [effect["factors"] for effect in effects] == ["ratio", "kernel"]
     page = lspsearch.report(results).read_text()
-    assert (page.count("<svg"), page.count("<script")) == (1, 0)
+    assert (page.count('<figure id="forest"'), page.count("<script")) == (1, 1)  # the page's own
 
 
 def test_a_narrow_terminal_cuts_no_number_name_or_verdict(ablation, monkeypatch):

@@ -22,7 +22,7 @@ from lspsearch.study.config import StudyFile
         ("steps: 3", "steps: true", r":16: training.steps: must be a number, not true"),
         ("steps: 3", "steps: 0", r":16: training.steps: must be greater than or equal to 1"),
         ("steps: 3", "lr: .nan", r":16: training.lr: must be a finite number"),
-        ("steps: 3", "recipe: long", r":16: training.recipe: must be 'short' or 'sgd', not 'long'"),
+        ("steps: 3", "recipe: long", r":16: training.recipe: must be 'short', .*, not 'long'"),
         ("steps: 3", "crop: 64x64", r":16: training.crop: 64x64 does not fit inside data.size, 32x48"),
         ("[3, 5, 7]", "[3, 4, 7]", r":4: space.parameters.kernel.choices.1: a kernel must be odd, such as 3 or 5"),
         ("[3, 5, 7]", "[3, 5, 3]", r":4: .*repeated choice 3"),

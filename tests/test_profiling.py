@@ -32,7 +32,7 @@ def test_counts_by_block_equal_those_of_the_whole_network(name):
 
 def test_an_operator_that_cannot_be_counted_is_an_error():
     with pytest.raises(UserError, match="cannot count"):
-        counts.module_flops(nn.ConvTranspose2d(3, 3, 3), [torch.zeros(0, 3, 8, 8)])
+        counts.module_flops(nn.Conv3d(3, 3, 3), [torch.zeros(0, 3, 8, 8, 8)])
 
 
 def test_predicted_latency_adds_up_parts_that_are_each_timed_once(monkeypatch):

@@ -134,7 +134,7 @@ def test_limits_are_checked_before_training(study, inline, monkeypatch):
 
     real = jobs.profile
     monkeypatch.setattr(jobs, "profile", profile)
-    results = lspsearch.run(study, ["limits.latency_ms=500", "search.trials=2"])
+    results = lspsearch.run(study, ["limits.latency_ms=500", "search.trials=2", "search.sampler=random"])
     complete = [row for row in results.trials if row.state == "COMPLETE"]
     rejected = [row for row in results.trials if row.state == "PRUNED"]
     assert [row.parameters["ratio"] for row in complete] == [0, 0]

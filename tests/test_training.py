@@ -19,7 +19,8 @@ from lspsearch.networks.network import Network
 from lspsearch.progress import Progress
 from lspsearch.study.config import StudyFile
 from lspsearch.training import cpu_kernels, metrics, optimizer
-from lspsearch.training.loop import initialize, train
+from lspsearch.training.fitting import initialize
+from lspsearch.training.loop import train
 from lspsearch.training.loss import Loss
 from lspsearch.training.optimizer import Muon, schedule
 from lspsearch.training.recipe import NUMERICS, Compute, TrainingSettings

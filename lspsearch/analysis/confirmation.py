@@ -39,7 +39,8 @@ def add_uncertainty(confirmed: Sequence[TrialRow]) -> None:
     seeds = sorted(set.intersection(*(set(row.miou_by_seed) for row in repeated)))
     scores = np.array([[row.miou_by_seed[seed] for seed in seeds] for row in repeated])
     # Networks on one seed move together, and for that share of the variance they count as one.
-    shared = scores.mean(0).var() / max(scores.var(1).mean(), 1e-12) if seeds[1:] else 1
+    together = scores.mean(0).var() / max(scores.var(1).mean(), 1e-12) if seeds[1:] else 1
+    shared = max(0, (len(scores) * together - 1) / max(1, len(scores) - 1))  # less what chance would give
     few, many = stats.t.isf(ALPHA / 2, [max(1, len(seeds) - 1), df])
     for row in confirmed:
         assert row.miou is not None

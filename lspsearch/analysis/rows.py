@@ -68,7 +68,7 @@ class TrialRow(Row):
     """Whether its scores come from fresh seeds alone."""
     search_miou: float | None = None
     """What the sampler saw."""
-    elapsed_s: float | None = None
+    elapsed_s: float | None = field(default=None, compare=False)
     """The study's time when the trial ended."""
     tied_with: list[str] = field(default_factory=list)
     """The labels of the confirmed networks that it cannot be told from."""

@@ -127,8 +127,8 @@ def _cityscapes(tree: Tree, settings: ReadSettings) -> Found:
         for ending in ("_leftImg8bit", "_gtFine_labelIds", "_gtFine_labelTrainIds")
     )
 
-    def frame(name: str) -> str:
-        return re.sub(r"_(leftImg8bit|gt(Fine|Coarse)_\w+)$", "", stem(name))
+    def frame(name: str) -> tuple[str | None, str]:
+        return naming.folder_split(folder(name)), re.sub(r"_(leftImg8bit|gt(Fine|Coarse)_\w+)$", "", stem(name))
 
     paired = pair_by_key(*_sides(tree, settings, (images, max(kinds, key=len))), frame, frame)
     # Only the name tells the two apart: trainIds read as labelIds are all legal, and all wrong.
