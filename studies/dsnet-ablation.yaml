@@ -2,7 +2,7 @@
 # It needs days on a GPU, and --set data.path=/path/to/sunrgbd
 space: dsnet-full
 data: {format: sunrgbd, size: 480x640}
-training: {recipe: sgd, lr: 0.02, steps: 100000, aux_loss: [0.4, 0.6], boundary_weight: 2}  # without its rescaling
+training: {recipe: dsnet}
 ablation:
   variants:
     no dilation: {dilation: 1, late_dilation: 1}

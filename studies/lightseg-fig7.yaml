@@ -17,6 +17,6 @@ space:
         replace: {ratio: $ratio, with: {type: lsp, kernel: $kernel}}
     head: {type: uphead, width: 64}
 data: {format: cityscapes, size: 1024x2048}
-training: {recipe: sgd, steps: 148750, crop: 768x768}  # 400 epochs; without the paper's rescaling and RandAugment
+training: {recipe: lightseg, steps: 148750}  # 400 epochs
 ablation:
   vary: {ratio: [0, 0.3, 0.5, 0.7, 1], kernel: [5, 7, 9, 11]}

@@ -18,7 +18,7 @@ space:
         replace: {length: $length, start: $start, with: {type: lsp, kernel: $kernel}}
     head: {type: uphead, width: 64}
 data: {format: cityscapes, size: 1024x2048}
-training: {recipe: sgd, steps: 148750, crop: 768x768}  # 400 epochs; without the paper's rescaling and RandAugment
+training: {recipe: lightseg, steps: 148750}  # 400 epochs
 ablation:
   vary: {start: [1, 2, 3, 4, 5, 6, 7], kernel: [5, 7, 9]}
   variants: {no LSPConv: {length: 0}}

@@ -2,6 +2,6 @@
 # It needs days on a GPU, and --set data.path=/path/to/cityscapes
 space: regseg
 data: {format: cityscapes, size: 1024x2048}
-training: {recipe: sgd, steps: 148750, crop: 768x768}  # 400 epochs; without the paper's rescaling and RandAugment
+training: {recipe: lightseg, steps: 148750}  # 400 epochs
 ablation:
   variants: {LightSeg: {space: lightseg-base}}

@@ -20,7 +20,7 @@ space:
           - {type: d, dilations: $late, width: 320}
     head: {type: uphead, width: 64}
 data: {format: cityscapes, size: 1024x2048}
-training: {recipe: sgd, steps: 148750, crop: 768x768}  # 400 epochs; without the paper's rescaling and RandAugment
+training: {recipe: lightseg, steps: 148750}  # 400 epochs
 ablation:
   vary: {late: [[1, 4], [1, 8], [1, 20], [1, 3, 6, 12]]}
   variants:

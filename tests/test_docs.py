@@ -47,6 +47,12 @@ def test_the_samplers_sample(capsys):
     assert int(capsys.readouterr().out.split()[0]) > 10
 
 
+def test_the_sample_of_a_network_in_a_users_code():
+    [code], found = re.findall(r"```python\n(.*?)```", (DOCS / "models.md").read_text(), re.DOTALL), {}
+    exec(code, found)
+    assert found["logits"].shape == (2, 11, 180, 240)
+
+
 def test_the_sample_class_tables():
     lengths = []
     for text in samples("data.md"):

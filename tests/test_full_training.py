@@ -124,6 +124,7 @@ def test_a_studys_short_recipe_gives_way_to_a_full_one(study):
     assert (paper.lr, paper.weight_decay, paper.decay_power, paper.crop) == (0.05, 1e-4, 0.9, (768, 768))
     assert [round(1024 * end) for end in paper.scale] == [400, 1600]
     assert paper.steps * paper.batch == pytest.approx(1000 * 2975, rel=1e-3)
+    assert request.read("regseg", "study.yaml", ["data.size=240x480"], None).candidate.crop == (240, 320)
     write_study(study, STUDY.replace("steps: 3", "recipe: dsnet, steps: 7"))
     assert (recipe().steps, recipe().lr, recipe().aux_loss, recipe().boundary_weight) == (7, 0.02, (0.4, 0.6), 2)
     with pytest.raises(UserError, match="Give one of them"):

@@ -58,6 +58,11 @@ def read(path: Path) -> Node:
     return _Reader(lambda line: f"{path}:{line}", path.parent).read(content, "")
 
 
+def parse(text: str, place: str) -> Node:
+    """YAML that is in no file."""
+    return _Reader(lambda _: place, Path()).read(text.encode(errors="surrogateescape"), "")
+
+
 def override(root: Node, assignments: Iterable[str], prefix: str = "") -> Node:
     """Applies KEY.PATH=VALUE assignments. Values are YAML, and list items are numbered from 0."""
     for key, value in map(parse_assignment, assignments):

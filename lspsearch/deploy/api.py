@@ -88,11 +88,13 @@ def export(
 ) -> Exported:
     """Writes a trained model as ONNX, once it has been checked on the validation images."""
     from lspsearch.deploy import export, models
+    from lspsearch.profiling.costs import IN_ONNX
+    from lspsearch.profiling.latency import bench_for
 
     export.require_free(Path(out), force)
     network, card = models.network_at(Path(model))
-    file = _study(model, study, set)
-    bench = export.bench(file)
+    file = _study(model, study, [*IN_ONNX, *set])
+    bench = bench_for(file.settings.profile, file.root.at("profile"))
     with _source(file, False, train, val, progress) as source:
         return export.export(network, card, source, bench, Path(out), int8, force, progress)
 

@@ -12,9 +12,8 @@ from lspsearch.deploy import evaluation, models
 from lspsearch.errors import UserError
 from lspsearch.networks.network import Network
 from lspsearch.profiling import graphs, latency
-from lspsearch.profiling.costs import Bench, ProfileSettings
+from lspsearch.profiling.costs import Bench
 from lspsearch.progress import Progress
-from lspsearch.study.config import StudyFile
 from lspsearch.training import weights
 from lspsearch.training.weights import Card
 
@@ -47,14 +46,6 @@ def require_free(out: Path, force: bool) -> None:
     if out.suffix.lower() != ".onnx":
         raise UserError(f"--out must end in .onnx, and {out} does not")
     files.require_free(out, force)
-
-
-def bench(study: StudyFile) -> Bench:
-    """The study's, in ONNX Runtime."""
-    given = study.settings.profile
-    return latency.bench_for(
-        ProfileSettings(runtime="onnxruntime", provider=given.provider, threads=given.threads), study.root.at("profile")
-    )
 
 
 def export(

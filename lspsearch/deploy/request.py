@@ -10,7 +10,7 @@ from lspsearch.config import files
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Seconds, Size
 from lspsearch.errors import UserError
-from lspsearch.space.architecture import Architecture
+from lspsearch.space.resolve import Draw
 from lspsearch.space.space import Space, check_reach
 from lspsearch.study import lookup
 from lspsearch.study.candidate import Candidate, check_crop, check_training
@@ -30,6 +30,10 @@ class Request:
 
 
 def read(network: str, study: str, assignments: Sequence[str], time: str | None) -> Request:
+    if foreign := [one for one in assignments if lookup.section(one) in ("space", "network", "parameters")]:
+        raise UserError(
+            f"--set {foreign[0].partition('=')[0]}: NETWORK is trained as it is. Save it, and edit the copy."
+        )
     changes = [assignment for assignment in assignments if lookup.section(assignment) == "training"]
     others = [assignment for assignment in assignments if assignment not in changes]
     file = StudyFile.load(study, others, to_run=False)
@@ -44,22 +48,23 @@ def read(network: str, study: str, assignments: Sequence[str], time: str | None)
         raise section.at("steps").error("is set, and so is --time. Give one of them.")
     if settings.training.protocol == "trunk":
         raise section.at("protocol").error("a trunk belongs to a study. To start from earlier weights, give --init.")
-    architecture, space, own_size = _network(network, others)
-    size = _size(file, own_size)
-    crop = check_crop(settings.training, size, section.at("crop"))
-    if space:
-        check_reach(space.draw({}).reach, crop)
-    candidate = Candidate(architecture, size, settings.training, settings.seed, {}, {})
+    draw, own_size = _network(network, others)
+    training, size = settings.training, _size(file, own_size)
+    if training.crop is None:  # the default grows to what the network's widest convolution needs
+        sides = zip(size, training.crop_for(size), strict=True)
+        crop = Size(*(min(whole, max(side, -(-draw.reach.crop // 32) * 32)) for whole, side in sides))
+        training = training.model_copy(update={"crop": crop})
+    check_reach(draw.reach, check_crop(training, size, section.at("crop")))
+    candidate = Candidate(draw.architecture, size, training, settings.seed, {}, {})
     check_training(candidate, candidate, section, network)
     return Request(file, candidate, seconds)
 
 
-def _network(name: str, assignments: Sequence[str]) -> tuple[Architecture, Space | None, Size | None]:
+def _network(name: str, assignments: Sequence[str]) -> tuple[Draw, Size | None]:
     stored = [assignment for assignment in assignments if lookup.section(assignment) in ("name", "storage")]
     if trial := lookup.trial_named(name, stored):
-        return trial.architecture, None, trial.size
-    space = Space.load(files.argument(name))
-    return space.draw({}).architecture, space, None
+        return Space(files.parse(trial.architecture.as_yaml(), name)).draw({}), trial.size
+    return Space.load(files.argument(name)).draw({}), None
 
 
 def _size(study: StudyFile, of_trial: Size | None) -> Size:

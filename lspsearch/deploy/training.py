@@ -67,7 +67,7 @@ def train(request: Request, source: Source, out: Path, init: Path | None, force:
         elif changes := list(differences(record["asked"], json.loads(json.dumps(asked)))):
             listed = "".join(f"\n  {change}" for change in changes[:12])
             raise UserError(f"{out} holds a training with other settings:{listed}\nChoose another --out, or --force.")
-        if "result" not in record:
+        if "result" not in record or not (out / folder.MODEL).exists():
             if record["numerics"] != NUMERICS:
                 raise UserError(f"{out}: another version of lspsearch began this training. Start again with --force.")
             try:

@@ -16,6 +16,9 @@ COSTS = {"latency_ms": "Latency (ms)", "gflops": "GFLOPs", "params": "Parameters
 DEVICES = {"cpu": "cpu", "openvino": "cpu", "cuda": "cuda", "tensorrt": "cuda"}
 """What each of ONNX Runtime's providers runs on."""
 
+IN_ONNX = ("profile.runtime=onnxruntime", "profile.precision=fp32", "profile.device=auto")
+"""What the commands that write ONNX assume, whatever a study timed."""
+
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Threads = Annotated[Positive, Field(le=1024)]

@@ -83,6 +83,7 @@ def quantised(graph: bytes, samples: Iterable[Sequence[np.ndarray]], symmetric: 
 
     # What follows the last convolution stays in fp32: rounded logits would tie, and so move the borders.
     last = max(n for n, node in enumerate(model.graph.node) if node.op_type == "Conv")
+    silenced = logging.root.manager.disable
     logging.disable(logging.WARNING)  # it advises a preparation that the exporter has made already
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -102,7 +103,7 @@ def quantised(graph: bytes, samples: Iterable[Sequence[np.ndarray]], symmetric: 
             )
             return path.read_bytes()
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(silenced)
 
 
 def with_metadata(graph: bytes, key: str, text: str) -> bytes:

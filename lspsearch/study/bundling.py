@@ -6,6 +6,7 @@ from pathlib import Path
 from lspsearch import gate
 from lspsearch.config import files
 from lspsearch.profiling import graphs, latency, timer  # noqa: F401  # graphs first, which says what to install
+from lspsearch.profiling.costs import IN_ONNX
 from lspsearch.progress import Progress
 from lspsearch.study import lookup, stock
 
@@ -13,7 +14,7 @@ from lspsearch.study import lookup, stock
 def bundle(
     study: str, assignments: Sequence[str], out: Path, int8: bool, force: bool, progress: Progress
 ) -> list[Path]:
-    settings, _ = lookup.profile_section(assignments)
+    settings, _ = lookup.profile_section([*IN_ONNX, *assignments])
     with lookup.stored_study(study, assignments) as stored:
         items = stock.stock(stored, settings.input).values()
     paths = {out / f"{stock.name(item)}{'-int8' * int8}.onnx": item for item in items}
