@@ -17,3 +17,7 @@ def offer(given: object, valid: Iterable[object]) -> str:
     names = [str(name) for name in valid]
     close = difflib.get_close_matches(str(given).lower(), names, n=1)
     return (f"Did you mean '{close[0]}'? " if close else "") + f"Valid choices: {', '.join(names) or 'none'}."
+
+
+def no_such_trial(study: str, trial: int | str, known: Iterable[str]) -> UserError:
+    return UserError(f"the study '{study}' has no '{trial}'. {offer(trial, list(known)[:100])}")

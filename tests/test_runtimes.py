@@ -98,14 +98,14 @@ def read(text):
 
 
 def test_timings_as_a_spreadsheet_saves_them():
-    text = "\ufeffNetwork; latency_ms ;notes\r\n\r\nC:\\bundle\\a-1x1-int8.onnx;2,5;\r\nb-1x1.engine; 1E+01\r\n;;\r\n"
+    text = "\ufeffMy board;;\r\nNetwork; latency_ms ;notes\r\n\r\nC:\\bundle\\a-1x1-int8.onnx;2,5;\r\nb-1x1.engine; 1E+01\r\n;;\r\n"
     assert read(text) == {"a-1x1": 2.5, "b-1x1": 10}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("name,ms\na-1x1,1", ":1: must be a header"),
+        ("name,ms\na-1x1,1", ": has no header"),
         ("network,latency_ms\nc,1", ":2: 'c' is not a network"),
         ("network,latency_ms\na-1x1,1\na-1x1.onnx,2", ":3: a-1x1 is there twice"),
         ("network,latency_ms\na-1x1,nan", ":2: latency_ms must be a number"),

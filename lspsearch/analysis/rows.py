@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from lspsearch.errors import UserError, offer
+from lspsearch.errors import UserError, no_such_trial
 from lspsearch.keys import content_key
 from lspsearch.profiling.field import Field
 from lspsearch.space.architecture import Architecture
@@ -207,7 +207,7 @@ class Results:
         """By its number, or by the name of a baseline or a variant."""
         known = {str(row.number): row for row in self.trials} | {row.label: row for row in self.trials + self.baselines}
         if str(trial) not in known:
-            raise UserError(f"the study '{self.name}' has no '{trial}'. {offer(trial, list(known)[:100])}")
+            raise no_such_trial(self.name, trial, known)
         return known[str(trial)]
 
     @property

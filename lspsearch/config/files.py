@@ -58,9 +58,9 @@ def read(path: Path) -> Node:
     return _Reader(lambda line: f"{path}:{line}", path.parent).read(content, "")
 
 
-def parse(text: str, place: str) -> Node:
+def parse(text: str, place: str, key: str = "") -> Node:
     """YAML that is in no file."""
-    return _Reader(lambda _: place, Path()).read(text.encode(errors="surrogateescape"), "")
+    return _Reader(lambda _: place, Path()).read(text.encode(errors="surrogateescape"), key)
 
 
 def override(root: Node, assignments: Iterable[str], prefix: str = "") -> Node:
@@ -76,7 +76,7 @@ def parse_assignment(assignment: str) -> tuple[str, Node]:
         raise UserError("--set takes KEY.PATH=VALUE, such as training.steps=100, and `set` in Python a list of them")
     if not re.fullmatch(r"""[\[{'"].*|[-+.\w~]*""", text, re.DOTALL):
         return key, Node(text, "--set", key, Path())  # a path may hold ' #' or ': ', which YAML would act on
-    return key, _Reader(lambda _: "--set", Path()).read(text.encode(errors="surrogateescape"), key)
+    return key, parse(text, "--set", key)
 
 
 def dump(data: object) -> str:

@@ -142,7 +142,7 @@ def _label(axes: Axes, studies: Sequence[Results], cost: str) -> None:
 
 def _scale(axes: Axes, axis: Axis, cost: str, studies: Sequence[Results]) -> None:
     low, high = axis.get_data_interval()
-    if high > 12 * low:
+    if high > 6 * low:
         (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
         axis.set_minor_locator(NullLocator())

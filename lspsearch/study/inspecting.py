@@ -6,7 +6,7 @@ from typing import Any
 from lspsearch.analysis.results import load
 from lspsearch.config.settings import Size
 from lspsearch.data import samples
-from lspsearch.errors import TrialFailure, UserError
+from lspsearch.errors import TrialFailure, UserError, no_such_trial
 from lspsearch.keys import content_key
 from lspsearch.profiling.field import Field
 from lspsearch.profiling.fields import effective_fields
@@ -15,7 +15,6 @@ from lspsearch.storage import schema
 from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.study.candidate import Candidate
-from lspsearch.study.lookup import no_such_trial
 from lspsearch.study.planning import AblationPlan, AnyPlan
 
 _SHOWN = 6
@@ -48,7 +47,7 @@ def _chosen(plan: AnyPlan, stored: StoredStudy, trials: Sequence[str]) -> dict[s
     known, chosen = _networks(plan, stored), {}
     for trial in trials or [row.label for row in load(stored).featured(_SHOWN) if row.label in known]:
         if trial not in known:
-            raise no_such_trial(stored, trial, known)
+            raise no_such_trial(stored.name, trial, known)
         name = next(name for name, one in known.items() if one is known[trial])
         chosen[f"trial {name}" if name.isdecimal() else name] = known[trial]
     return chosen

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -13,7 +13,7 @@ from pydantic import Field, TypeAdapter
 from lspsearch.config import files
 from lspsearch.config.node import Node
 from lspsearch.config.settings import ImageSize, Size, parse_size
-from lspsearch.errors import UserError, offer
+from lspsearch.errors import UserError, no_such_trial, offer
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import label
@@ -101,10 +101,6 @@ def input_size(given: str | None) -> Size | None:
     return Node(given, "--input", "", Path()).convert(TypeAdapter[Size](ImageSize)) if given else None
 
 
-def no_such_trial(study: StoredStudy, trial: int | str, known: Iterable[str]) -> UserError:
-    return UserError(f"the study '{study.name}' has no '{trial}'. {offer(trial, list(known)[:100])}")
-
-
 def yaml_of(name: str, assignments: Sequence[str]) -> str:
     if trial := trial_named(name, assignments):
         return trial.architecture.as_yaml()
@@ -123,7 +119,7 @@ def weights_of(study: StoredStudy, trial: int | str) -> bytes:
     links |= {variant.name: variant.link for variant in study.design.variants} if study.design else {}
     links |= {str(trial.number): trial.link for trial in study.trials()}
     if str(trial) not in links:
-        raise no_such_trial(study, trial, links)
+        raise no_such_trial(study.name, trial, links)
     found = study.database.find(schema.weights, "training", [links[str(trial)].training])
     if not found:
         raise UserError(

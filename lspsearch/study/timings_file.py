@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Collection
@@ -55,12 +56,13 @@ def _rows(path: Path) -> list[tuple[str, dict[str, str]]]:
             lines = [(f"{path}:{reader.line_num}", [cell.strip() for cell in cells]) for cells in reader]
         except csv.Error as error:
             raise UserError(f"{path}:{reader.line_num}: {error}") from None
-        lines = [(place, cells) for place, cells in lines if any(cells)]
-        if lines and set(_NEEDED) <= set(header := [cell.lower() for cell in lines[0][1]]):
+        filled = (line for line in lines if any(line[1]))
+        if lines := list(itertools.dropwhile(lambda line: not set(_NEEDED) <= set(map(str.lower, line[1])), filled)):
+            header = [cell.lower() for cell in lines[0][1]]
             if wrong := [place for place, cells in lines if any(cells[len(header) :])]:
                 raise UserError(f"{wrong[0]}: has more cells than the header")
             return [(place, dict(zip(header, cells + [""] * len(header), strict=False))) for place, cells in lines[1:]]
-    raise UserError(f"{path}:1: must be a header with the columns {' and '.join(_NEEDED)}")
+    raise UserError(f"{path}: has no header with the columns {' and '.join(_NEEDED)}")
 
 
 def _number(place: str, row: dict[str, str], column: str) -> float:
