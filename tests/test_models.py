@@ -65,6 +65,13 @@ def test_a_model_scores_alike_in_every_form(study):
     small = lspsearch.export("model", "out/model.onnx", int8=True, force=True).int8
     assert lspsearch.evaluate(exported.model, "model/data.yaml").miou == small.miou > done.miou - 1
     assert b"QuantizeLinear" in exported.model.read_bytes()
+    lspsearch.export("model/model.safetensors", "wide.onnx", input="40x90")
+    assert onnxruntime.InferenceSession("wide.onnx", providers=["CPUExecutionProvider"]).get_inputs()[0].shape == [
+        1,
+        40,
+        90,
+        3,
+    ]
     own = lspsearch.build(exported.network, classes=2)
     own.load_state_dict(lspsearch.build("model").state_dict())
     assert own.eval()(torch.zeros(1, 3, 33, 47)).shape == (1, 2, 33, 47)
@@ -89,7 +96,7 @@ def test_predict_keeps_sizes_and_names_apart_and_overwrites_nothing(study):
     with pytest.raises(UserError, match="exists"):
         lspsearch.predict("model", "in", out="in/out")
     assert lspsearch.predict("model", "in", out="in/out", force=True) == masks
-    Path("in/z.png").write_text("not a picture")
+    Path("in/z.png").write_bytes(save(Path("whole.png"), photo()).read_bytes()[:-200])
     with pytest.raises(UserError, match=r"z\.png: cannot be read"):
         lspsearch.predict("model", "in/a.png", "in/z.png", out="other")
     assert not Path("other").exists()

@@ -11,6 +11,7 @@ from helpers import cli, space_of
 import lspsearch
 from benchmarks import plain
 from lspsearch import UserError
+from lspsearch.progress import Progress
 from lspsearch.space import custom
 
 CODE, SPACE = re.findall(
@@ -66,6 +67,18 @@ def test_it_is_counted_trained_and_exported(study, inline):
     with pytest.raises(UserError, match="has changed since"):
         lspsearch.evaluate("model")
     assert lspsearch.evaluate("model.onnx", study).miou > 0
+
+
+def test_a_block_that_onnx_cannot_hold_is_named_before_the_training(study, capfd):
+    class Notes(Progress):
+        note = print
+
+    attention = "nn.functional.scaled_dot_product_attention(x, x, x)"
+    Path("my_blocks.py").write_text(CODE.replace("self.cheap(x)", f"self.cheap({attention})"))
+    lspsearch.train("space.yaml", study, "model", ["training.steps=1", "training.batch=2"], progress=Notes())
+    said = capfd.readouterr().out.splitlines()
+    assert re.search("`export` will refuse it: .*scaled_dot_product_attention", said[0])
+    assert len(said) == 2
 
 
 def test_an_edit_makes_another_network_and_a_comment_does_not():

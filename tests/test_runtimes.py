@@ -98,7 +98,8 @@ def read(text):
 
 
 def test_timings_as_a_spreadsheet_saves_them():
-    text = "\ufeffMy board;;\r\nNetwork; latency_ms ;notes\r\n\r\nC:\\bundle\\a-1x1-int8.onnx;2,5;\r\nb-1x1.engine; 1E+01\r\n;;\r\n"
+    text = "\ufeffMy board;;\r\nNetwork; latency_ms ;notes\r\n\r\n"
+    text += "C:\\bundle\\a-1x1-int8.onnx;2,5;\r\nb-1x1.engine; 1E+01\r\n;;\r\n"
     assert read(text) == {"a-1x1": 2.5, "b-1x1": 10}
 
 

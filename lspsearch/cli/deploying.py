@@ -31,7 +31,7 @@ def train(
     from lspsearch.cli.progress import ConsoleProgress
     from lspsearch.reporting.text import duration
 
-    with resumable("The last checkpoint is stored"), ConsoleProgress() as progress:
+    with resumable("Any checkpoint is kept"), ConsoleProgress() as progress:
         done = lspsearch.train(network, study, out, set, time=time, init=init, force=force, progress=progress)
     if as_json:
         return _print_json(done)
@@ -83,6 +83,7 @@ def export(
     out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
     set: Set,
     study: Data = None,
+    input: Annotated[str | None, Option(metavar="HxW", help="Default: the size that it was trained at.")] = None,
     int8: Int8 = False,
     force: Force = False,
     as_json: Json = False,
@@ -91,10 +92,11 @@ def export(
     from lspsearch.cli.progress import ConsoleProgress
 
     with ConsoleProgress() as progress:
-        done = lspsearch.export(model, out, study, set, int8=int8, force=force, progress=progress)
+        done = lspsearch.export(model, out, study, set, input=input, int8=int8, force=force, progress=progress)
     if as_json:
         return _print_json(done)
-    print(f"Wrote {done.model} and {done.network}. In fp32 it agrees with torch on {done.agreement:.3f}% of pixels.")
+    print(f"Wrote {done.model}, for images of {done.input}, and {done.network}.")
+    print(f"In fp32 it agrees with torch on {done.agreement:.3f}% of pixels.")
     if small := done.int8:
         print(
             f"int8 scores {small.miou:.2f} validation mIoU against {small.fp32_miou:.2f}, "

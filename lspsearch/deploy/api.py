@@ -80,6 +80,7 @@ def export(
     study: Name | None = None,
     set: Sequence[str] = (),
     *,
+    input: str | None = None,
     int8: bool = False,
     force: bool = False,
     train: Any = None,
@@ -90,9 +91,11 @@ def export(
     from lspsearch.deploy import export, models
     from lspsearch.profiling.costs import IN_ONNX
     from lspsearch.profiling.latency import bench_for
+    from lspsearch.study.lookup import input_size
 
     export.require_free(Path(out), force)
     network, card = models.network_at(Path(model))
+    card = card.model_copy(update={"size": input_size(input) or card.size})
     file = _study(model, study, [*IN_ONNX, *set])
     bench = bench_for(file.settings.profile, file.root.at("profile"))
     with _source(file, False, train, val, progress) as source:
@@ -109,19 +112,22 @@ def build(network: Name, classes: int | None = None, set: Sequence[str] = ()) ->
         if classes or set:
             raise UserError(f"{network} is a trained model, which keeps its own classes and settings")
         return models.network_at(Path(network))[0]
+    [subject], _, _ = profile_request([os.fspath(network)], (), classes, set)
     if classes is None:
         raise UserError("an untrained network needs its number of classes, as in build(network, classes=19)")
-    [subject], _, _ = profile_request([os.fspath(network)], (), classes, set)
     return Network(subject.architecture, classes)
 
 
 def _study(model: Name, study: Name | None, assignments: Sequence[str]) -> StudyFile:
-    from lspsearch.deploy.folder import DATA
+    from lspsearch.deploy.folder import DATA, MODEL
     from lspsearch.study.config import StudyFile
 
-    if not study and not Path(model, DATA).is_file():
+    if sized := [one for one in assignments if one.partition("=")[0].strip() in ("data.size", "profile.input")]:
+        raise UserError(f"--set {sized[0]}: a model runs at its own size. `export --input HxW` writes it at another.")
+    own = Path(model).with_name(DATA) if Path(model).name == MODEL else Path(model, DATA)
+    if not study and not own.is_file():
         raise UserError(f"{model} does not say where its data is. Give --study, with a study file or a model's {DATA}.")
-    return StudyFile.load(os.fspath(study or Path(model, DATA)), assignments, to_run=False)
+    return StudyFile.load(os.fspath(study or own), assignments, to_run=False)
 
 
 @contextmanager

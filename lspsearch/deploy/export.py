@@ -37,6 +37,7 @@ class Int8:
 class Exported:
     model: Path
     network: Path
+    input: str
     agreement: float
     """The percentage of pixels on which ONNX in fp32 and torch choose the same class."""
     int8: Int8 | None
@@ -75,7 +76,7 @@ def export(
         graph, found = small, Int8(after.miou, before.miou, *times, replace(bench, precision=""))
     files.write_new(described := out.with_suffix(".network.yaml"), card.network.as_yaml(), force)
     files.write_whole(out, graph)
-    return Exported(out, described, agreement, found)
+    return Exported(out, described, str(card.size), agreement, found)
 
 
 def _images(source: Source, split: str, card: Card, most: int) -> list[np.ndarray]:

@@ -71,7 +71,7 @@ def weights_file(path: Path) -> Path:
     file = path / folder.MODEL if path.is_dir() else path
     if (path / folder.RECORD).exists() and not file.exists():
         raise UserError(f"the training in {path} has not ended. The same `lspsearch train` command takes it up again.")
-    if not file.is_file():
+    if not file.is_file() or file.suffix != ".safetensors":
         raise UserError(f"there is no model at {path}. Give a folder that `lspsearch train` wrote, or an ONNX file.")
     return file
 

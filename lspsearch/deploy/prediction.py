@@ -20,10 +20,12 @@ from lspsearch.progress import Progress
 from lspsearch.reporting import formats
 from lspsearch.reporting.tables import Table
 
+_CLASSES = "classes.csv"
+
 
 def predict(model: Model, inputs: Sequence[Path], out: Path, force: bool, progress: Progress) -> list[Path]:
-    """Returns the masks. Every image's header is checked before anything is written."""
-    card, images = model.card, _named(inputs, out)
+    """Returns the masks. Every image is checked before anything is written."""
+    card, images = model.card, _named(inputs)
     colours, sizes = palette.colours(range(len(card.classes), 0, -1)), {}
     targets = {name: (out / "masks" / f"{name}.png", out / "overlays" / f"{name}.jpg") for name in images}
     for name, path in images.items():
@@ -32,10 +34,11 @@ def predict(model: Model, inputs: Sequence[Path], out: Path, force: bool, progre
             sizes[name] = Size(*picture.size) if turned else Size(*picture.size[::-1])
             if not card.intensity and pictures.deep_pixels(picture, path) is not None:
                 raise ValueError("has more than 8 bits a channel, and the model was trained on 8")
+            picture.load()
         for target in targets[name]:
             files.require_free(target, force)
     rows = [[str(n), name, *map(str, colours[n])] for n, name in enumerate(card.classes)]
-    files.write_new(out / "classes.csv", formats.as_csv(Table(["id", "name", "r", "g", "b"], rows)), force)
+    files.write_new(out / _CLASSES, formats.as_csv(Table(["id", "name", "r", "g", "b"], rows)), force)
     with gate.working() as give_way, progress.bar("Predicting", len(images)) as advance:
         for name, path in images.items():
             give_way()
@@ -53,14 +56,18 @@ def predict(model: Model, inputs: Sequence[Path], out: Path, force: bool, progre
     return [mask for mask, _ in targets.values()]
 
 
-def _named(inputs: Sequence[Path], out: Path) -> dict[str, Path]:
+def _named(inputs: Sequence[Path]) -> dict[str, Path]:
     """By the name of its outputs: its path within its folder, with the ending only if another image needs that."""
     found: dict[Path, Path] = {}
-    written = [(out / kind).resolve() for kind in ("masks", "overlays")]
     for given in inputs:
         if given.is_dir():
             within = Path(given.resolve().name if inputs[1:] else "")
-            own = {given / name: within / name for name in Tree.walk(given).pictures}
+            tree = Tree.walk(given)
+            earlier = [(given / table).parent for table in tree.named(_CLASSES)]
+            written = [
+                (at / kind).resolve() for at in earlier if (at / "overlays").is_dir() for kind in ("masks", "overlays")
+            ]
+            own = {given / name: within / name for name in tree.pictures}
             if not (own := {p: n for p, n in own.items() if not any(map(p.resolve().is_relative_to, written))}):
                 raise UserError(f"{given}: holds no pictures")
             found |= own

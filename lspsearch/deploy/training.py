@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from lspsearch.deploy.request import Request
 from lspsearch.errors import TrialFailure, UserError
 from lspsearch.keys import differences
 from lspsearch.networks.network import Network
+from lspsearch.profiling import latency
 from lspsearch.progress import Progress
 from lspsearch.reporting.text import duration
 from lspsearch.study.resources import compute_for
@@ -49,6 +51,11 @@ class Training:
 
 def train(request: Request, source: Source, out: Path, init: Path | None, force: bool, progress: Progress) -> Training:
     candidate, section = request.candidate, request.study.root.at("training")
+    if candidate.architecture.has_own_blocks and find_spec("onnxruntime"):
+        try:
+            latency.graph(latency.folded(candidate.architecture, 2), candidate.size, False, "cpu")
+        except UserError as error:
+            progress.note(f"This network will train, but `export` will refuse it: {error}")
     start, origin = _start(init, request, source) if init else (None, None)
     recipe, given = candidate.training.resolved(source.classes), candidate.training
     asked = {

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from lspsearch.config.settings import Size
 from lspsearch.data.batches import network_input
@@ -47,15 +49,10 @@ def of_network(network: nn.Module, size: Size) -> bytes:
 def of_module(module: nn.Module, examples: Sequence[Tensor], names: Sequence[str] | None = None) -> bytes:
     """For inputs of these shapes alone. torch's newer exporter takes several times as long, and no opset below 18."""
     file: Any = io.BytesIO()
-    hooks = [
-        layer.register_forward_hook(_pooled_by_matrices)
-        for layer in module.eval().modules()
-        if isinstance(layer, nn.AdaptiveAvgPool2d) and layer.output_size not in (1, (1, 1))
-    ]
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
-                module,
+                _Portable(module).eval(),
                 tuple(examples),
                 file,
                 input_names=names,
@@ -64,10 +61,8 @@ def of_module(module: nn.Module, examples: Sequence[Tensor], names: Sequence[str
                 dynamo=False,
             )
     except torch.onnx.errors.OnnxExporterError as error:
-        raise UserError(f"the network cannot be written as ONNX: {str(error).splitlines()[0]}") from None
-    finally:
-        for hook in hooks:
-            hook.remove()
+        cause = re.split(r"\.\s|\s+\[Caused", str(error))[0]
+        raise UserError(f"a block cannot be written as ONNX: {cause}. Build it from plainer operators.") from None
     return file.getvalue()
 
 
@@ -121,13 +116,28 @@ class _OfImages(nn.Module):
         return self.network(network_input(image.float()))  # TensorRT can do nothing with uint8 but convert it
 
 
-def _pooled_by_matrices(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+class _Portable(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        # The exporter has just turned this on, and would print the whole graph to stdout if it failed.
+        torch._C._jit_set_onnx_log_enabled(False)
+        with _PoolingByMatrices():
+            return self.module(*inputs)
+
+
+class _PoolingByMatrices(TorchFunctionMode):
     """ONNX has no pooling into bins of unequal sizes."""
-    down, across = (
-        torch.from_numpy(_bins(int(old), int(new)))
-        for old, new in zip(inputs[0].shape[2:], output.shape[2:], strict=True)
-    )
-    return down @ inputs[0] @ across.T
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        output = func(*args, **kwargs or {})
+        if func is not nn.functional.adaptive_avg_pool2d or output.shape[2:] == (1, 1):
+            return output
+        sides = zip(args[0].shape[2:], output.shape[2:], strict=True)
+        down, across = (torch.from_numpy(_bins(int(old), int(new))) for old, new in sides)
+        return down @ args[0] @ across.T
 
 
 def _bins(old: int, new: int) -> np.ndarray:

@@ -77,8 +77,15 @@ def profile_request(
     for name in networks:
         if trial := trial_named(name, stored):
             if edits or values:
-                raise UserError(f"--set cannot change the trial {name}. Save it with `lspsearch show`, and edit that.")
+                raise UserError(
+                    f"--set cannot change the trial {name}. Save it with `lspsearch show`, and edit that. How it is "
+                    "timed goes under `profile.`, as in --set profile.threads=2."
+                )
             subject = trial
+        elif Path(name, "network.yaml").exists() or Path(name).suffix in (".onnx", ".safetensors"):
+            raise UserError(
+                f"{name} is no network's file. `train` and `export` each write one, ending in network.yaml."
+            )
         else:
             space = Space.load(files.argument(name), edits)
             subject = Subject(name, _with_values(space, values), DEFAULT_CLASSES, DEFAULT_INPUT)

@@ -27,8 +27,10 @@ def retime(study: str, name: str, assignments: Sequence[str], file: Path | None,
         raise node.error("timings from a file bring their own device, so only profile.input can be set")
     with lookup.stored_study(study, assignments) as stored:
         database, items = stored.database, stock.stock(stored, settings.input)
-        if name in studies.names(database) or not 0 < len(name) <= 100:
-            raise UserError(f"--name must be up to 100 letters that no study in {database.location} has, not '{name}'")
+        if name in studies.names(database):
+            raise UserError(f"{database.location} already has a study named '{name}'. Give another --name.")
+        if not 0 < len(name) <= 100:
+            raise UserError("--name must have from 1 to 100 letters")
         if file:
             bench, links = _read(database, items, file, bool(stored.design))
             scales = {str(item.size): 1.0 for item in items.values()}
