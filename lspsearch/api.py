@@ -5,6 +5,7 @@ Each imports what it needs when it is called, and checks its input first: torch 
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -164,12 +165,7 @@ def report(*studies: Name | Results, set: Sequence[str] = ()) -> Path:
     if not 1 <= len(studies) <= 8:
         raise UserError(f"a report is of 1 to 8 studies, not {len(studies)}")
     found = [_stored(study, set) for study in studies]
-    if any(
-        results.trials == found[n].trials
-        for n in range(len(found))
-        for results in found[:n]
-        if results.name == found[n].name
-    ):
+    if any((a.name, a.trials) == (b.name, b.trials) for a, b in itertools.combinations(found, 2)):
         raise UserError("a study is named twice, and cannot be compared with itself")
     from lspsearch.reporting import comparison_sections, page, sections
 
