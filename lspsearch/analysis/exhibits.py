@@ -1,7 +1,7 @@
 """Reads what a report shows beside the numbers: networks, loss curves, predictions and receptive fields."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def of(study: StoredStudy, shown: Sequence[tuple[Row, Link]]) -> dict[str, Exhib
         runs[run["protocol"]].append(run)
     fingerprint = study.definition["data"]["fingerprint"]
     strips = {link: (*schema.sample_keys(fingerprint, link.size), link.training) for link in links}
-    pictures = _pictures(study, (key for keys in strips.values() for key in keys))
+    pictures = study.database.pictures(key for keys in strips.values() for key in keys)
     found = {}
     for row, link in shown:
         found[row.key] = Exhibit(
@@ -36,12 +36,8 @@ def of(study: StoredStudy, shown: Sequence[tuple[Row, Link]]) -> dict[str, Exhib
 
 
 def fields(study: StoredStudy) -> list[Field]:
-    pictures = _pictures(study, study.fields)
+    pictures = study.database.pictures(study.fields)
     return [Field.restored(figures, samples.pixels(pictures[key])) for key, figures in study.fields.items()]
-
-
-def _pictures(study: StoredStudy, keys: Iterable[str]) -> dict[str, bytes]:
-    return {record["key"]: record["png"] for record in study.database.find(schema.pictures, "key", keys)}
 
 
 def _curve(runs: Sequence[Record]) -> dict[int, float]:

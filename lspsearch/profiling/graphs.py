@@ -47,7 +47,7 @@ def of_network(network: nn.Module, size: Size) -> bytes:
 
 @torch.no_grad()
 def of_module(module: nn.Module, examples: Sequence[Tensor], names: Sequence[str] | None = None) -> bytes:
-    """For inputs of these shapes alone. torch's newer exporter takes several times as long, and no opset below 18."""
+    """For inputs of these shapes alone. torch's newer exporter is made for later opsets than boards can read."""
     file: Any = io.BytesIO()
     try:
         with warnings.catch_warnings(action="ignore"):

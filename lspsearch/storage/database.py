@@ -57,6 +57,9 @@ class Database:
                 records += [dict(row) for row in found.mappings()]
         return records
 
+    def pictures(self, keys: Iterable[str]) -> dict[str, bytes]:
+        return {record["key"]: record["png"] for record in self.find(schema.pictures, "key", keys)}
+
     def add(self, table: Table, key: str, **values: Any) -> None:
         """The first record under a key stays: another study may have stored the same thing meanwhile."""
         with suppress(IntegrityError), self.engine.begin() as connection:

@@ -69,7 +69,7 @@ class Ledger:
 
     def show_predictions(self, study: StoredStudy, number: int, link: Link) -> None:
         keys = (*schema.sample_keys(self.plan.source.fingerprint, link.size), link.training)
-        found = {record["key"]: record["png"] for record in self.database.find(schema.pictures, "key", keys)}
+        found = self.database.pictures(keys)
         study.attach(number, "predictions.jpg", artifacts.of_predictions(*(found[key] for key in keys)))
 
     def add_samples(self) -> None:

@@ -32,19 +32,15 @@ def read(path: Path, known: Collection[str]) -> tuple[Bench, dict[str, Timing]]:
                 raise UserError(
                     f"{place}: {column} is '{row[column]}', not '{first[column]}'. One front has one {column}."
                 )
-        ms, spread = (
-            _number(place, row, "latency_ms"),
-            row.get("latency_iqr_ms") and _number(place, row, "latency_iqr_ms"),
-        )
+        ms = _number(place, row, "latency_ms")
+        spread = _number(place, row, "latency_iqr_ms") if row.get("latency_iqr_ms") else 0
         if not ms:
             raise UserError(f"{place}: latency_ms must be above 0")
-        timings[name], threads = (
-            Timing(ms, spread or 0, ms, 1, 0),
-            row.get("threads") and _number(place, row, "threads"),
-        )
+        threads = _number(place, row, "threads") if row.get("threads") else 0
+        timings[name] = Timing(ms, spread, ms, 1, 0)
     if not timings:
         raise UserError(f"{path}: has no timings")
-    bench = Bench("elsewhere", first["device"] or path.stem, first["runtime"], first["precision"], round(threads or 0))
+    bench = Bench("elsewhere", first["device"] or path.stem, first["runtime"], first["precision"], round(threads))
     return bench, timings
 
 
