@@ -15,6 +15,7 @@ from lspsearch.config.files import argument
 from lspsearch.config.settings import Size
 from lspsearch.data.cache import prepare
 from lspsearch.errors import TrialFailure
+from lspsearch.executors.local import Local
 from lspsearch.profiling import latency
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.progress import Progress
@@ -60,19 +61,19 @@ def profiling(architecture):
 
 def on_workers(workers, work):
     """Each job's result, in order."""
-    waiting, results = list(enumerate(work))[::-1], {}
-    while len(results) < len(work):
-        while waiting and len(workers.running) < workers.count:
-            workers.submit(*waiting.pop())
-        results.update(workers.finished(1))
+    results = {}
+    for number, job in enumerate(work):
+        workers.submit(number, "train", job)
+    while left := [number for number in range(len(work)) if number not in results]:
+        results.update(workers.finished(left, 1))
     for result in results.values():
         if isinstance(result, TrialFailure):
             raise result
     return [results[n] for n in range(len(work))]
 
 
-def worker_count():
-    return machine.cores() if BENCH.device == "cpu" else 1
+def local(count=None):
+    return Local(Progress()).start(count or (machine.cores() if BENCH.device == "cpu" else 1))
 
 
 def miou(trained):

@@ -23,13 +23,12 @@ def logged(log, function, *arguments):
 def command(log, arguments):
     """`lspsearch run`, which notes when each job in a worker, and each timing in the driver, began and ended."""
     from lspsearch.cli import main
-    from lspsearch.profiling import anchor
-    from lspsearch.profiling.predicted import Predictor
-    from lspsearch.study.workers import Workers
+    from lspsearch.executors.pool import Pool
+    from lspsearch.profiling import anchor, predicted
 
-    submit, time_parts = Workers.submit, Predictor._time
-    Workers.submit = lambda self, key, job, **more: submit(self, key, partial(logged, log, job), **more)
-    Predictor._time = lambda *arguments: logged(log, time_parts, *arguments)
+    submit = Pool.submit
+    Pool.submit = lambda self, key, role, job, *keep: submit(self, key, role, partial(logged, log, job), *keep)
+    predicted._in_turns = partial(logged, log, predicted._in_turns)
     anchor.reference_ms = partial(logged, log, anchor.reference_ms)
     sys.argv = ["lspsearch", "run", *arguments]
     main()

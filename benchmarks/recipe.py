@@ -5,9 +5,8 @@ import statistics
 import sys
 
 from benchmarks import plain
-from benchmarks.common import cache_of, drawn, finish, miou, on_workers, timed, training, worker_count
+from benchmarks.common import cache_of, drawn, finish, local, miou, on_workers, timed, training
 from lspsearch import machine
-from lspsearch.study.workers import Workers
 
 SEEDS, STEPS = (20, 21, 22), 800  # the recipe was chosen on other seeds
 
@@ -32,10 +31,10 @@ def main(camvid):
     def ours(workers, **settings):
         return lambda steps: on_workers(workers, [training(network, cache, n, steps=steps, **settings) for n in SEEDS])
 
-    with Workers(1) as one:  # like the plain script, one training at a time on all cores
+    with local(1) as one:  # like the plain script, one training at a time on all cores
         (short := ours(one, threads=machine.cores()))(1)
         _, seconds = fewest("the short recipe", (35, 50, 70, 100, 140, 200, 280), target, short)
-    with Workers(worker_count()) as workers:
+    with local() as workers:
         weighted = ours(workers, recipe="sgd", class_balance=0.5)
         steps, _ = fewest("SGD with class weights", (200, 280, 400, 560, 800), target, weighted)
     share = math.log(STEPS / steps) / math.log(theirs / seconds)

@@ -18,9 +18,8 @@ import numpy as np
 
 import lspsearch
 from benchmarks import overhead, plain
-from benchmarks.common import cache_of, finish, miou, on_workers, profiling, space, training, worker_count
+from benchmarks.common import cache_of, finish, local, miou, on_workers, profiling, space, training
 from lspsearch.analysis.front import on_front
-from lspsearch.study.workers import Workers
 
 SECONDS, STEPS = 240, 200
 SEEDS, FRESH_SEEDS = (1, 2, 3), (500, 501)
@@ -63,7 +62,7 @@ def hypervolume(points, slowest, lowest):
 def retrained(camvid, networks):
     """Each one's latency, as a ratio to the reference network's, and its mean mIoU on the fresh seeds."""
     cache = cache_of(camvid)
-    with Workers(worker_count()) as workers:
+    with local() as workers:
         timings = on_workers(workers, [profiling(one) for one in networks])
         work = [training(one, cache, seed, steps=STEPS) for one in networks for seed in FRESH_SEEDS]
         scores = np.reshape(list(map(miou, on_workers(workers, work))), (len(networks), -1)).mean(1)

@@ -11,33 +11,30 @@ import lspsearch
 from lspsearch.config.files import dump
 from lspsearch.data import samples
 from lspsearch.errors import TrialFailure
+from lspsearch.executors.local import Local
 from lspsearch.profiling import anchor, counts, latency
 from lspsearch.profiling.costs import Timing
-from lspsearch.study import jobs, runner
+from lspsearch.study import jobs, placement
 from lspsearch.training.recipe import LOSS_STEPS, Trained
 
 _SIZE = (96, 128)
 
 
-class InlineWorkers:
+class InlineWorkers(Local):
+    """Runs jobs in this process, in the order that they were given."""
+
     jobs: ClassVar = []
+    count = 1
 
-    def __init__(self, count):
-        self.count, self.used, self.queue = count, False, []
+    def start(self, count, gpus):
+        self.count, self.queue = count, {}
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        pass
-
-    def submit(self, key, job):
+    def submit(self, key, role, job, keep=None):
         self.used = True
-        self.queue.append((key, job))
+        self.queue[key] = job
 
-    def finished(self, timeout_s):
-        key, job = self.queue.pop(0)
-        self.jobs.append(job)
+    def finished(self, keys, timeout_s):
+        self.jobs.append(job := self.queue.pop(key := next(iter(keys))))
         try:
             result = job()
         except TrialFailure as failure:
@@ -53,7 +50,7 @@ def study(name, classes, **sections):
     data = {"path": str(folder), "size": "{}x{}".format(*_SIZE), "classes": list(classes)}
     Path("simulated.yaml").write_text(dump({"name": name, "space": "lightseg-small", "data": data} | sections))
     with (
-        patch.object(runner, "Workers", InlineWorkers),
+        patch.object(placement, "Local", InlineWorkers),
         patch.object(jobs, "train", _train),
         patch.object(latency, "measure", _measure),
         patch.object(latency, "glance", lambda *_: 0),

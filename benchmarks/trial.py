@@ -4,8 +4,7 @@ import math
 import sys
 
 from benchmarks import plain
-from benchmarks.common import cache_of, drawn, finish, on_workers, profiling, timed, training, worker_count
-from lspsearch.study.workers import Workers
+from benchmarks.common import cache_of, drawn, finish, local, on_workers, profiling, timed, training
 
 CASES = ("lightseg-small", "lightseg-base", "regseg", "dsnet")
 # By default half of the steps bypass some blocks. Without that, a step does all that the plain script's does.
@@ -14,7 +13,7 @@ WAYS = {"": {}, ", no delay": {"delay": 0}}
 
 def main(camvid, steps, *cases):
     cache, steps, ratios = cache_of(camvid), int(steps), {}
-    with Workers(worker_count()) as workers:
+    with local() as workers:
         [first] = drawn("lightseg-cpu", 1)
         plain.trial(first, camvid, 2, 0)  # both sides start warm
         on_workers(workers, [training(first, cache, 0, steps=2)] * workers.count)

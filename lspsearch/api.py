@@ -84,16 +84,18 @@ def run(
     set: Sequence[str] = (),
     *,
     workers: int | None = None,
+    scheduler: str | None = None,
     train: Any = None,
     val: Any = None,
     progress: Progress = SILENT,
 ) -> Results:
     """Runs or resumes a search or an ablation. `set` holds KEY.PATH=VALUE changes to the study file.
 
-    `train` and `val` are torch Datasets of (image, mask), which take the place of the study's `data.path`.
+    `scheduler` is the address of a Dask scheduler. `train` and `val` are torch Datasets of (image, mask), which take
+    the place of the study's `data.path`.
     """
     began = monotonic()
-    with _planned(study, set, workers, train, val, progress) as plan:
+    with _planned(study, set, workers, scheduler, train, val, progress, to_run=True) as plan:
         from lspsearch.study import runner
 
         return runner.run(plan, workers, progress, began)
@@ -104,12 +106,13 @@ def dry_run(
     set: Sequence[str] = (),
     *,
     workers: int | None = None,
+    scheduler: str | None = None,
     train: Any = None,
     val: Any = None,
     progress: Progress = SILENT,
 ) -> Estimate:
     """Makes every check that `run` makes, and estimates the study's cost. Stores no result."""
-    with _planned(study, set, workers, train, val, progress) as plan:
+    with _planned(study, set, workers, scheduler, train, val, progress) as plan:
         from lspsearch.study import runner
 
         return runner.dry_run(plan, workers, progress)
@@ -122,6 +125,7 @@ def calibrate(
     networks: int = 20,
     longer: int = 6,
     workers: int | None = None,
+    scheduler: str | None = None,
     train: Any = None,
     val: Any = None,
     progress: Progress = SILENT,
@@ -129,7 +133,7 @@ def calibrate(
     """Measures the short training's noise, and how well it ranks `networks` against training `longer` times as long."""
     if not (2 <= networks <= 200 and 1 <= longer <= 1000):
         raise UserError(f"networks must be from 2 to 200 and longer from 1 to 1000, not {networks} and {longer}")
-    with _planned(study, set, workers, train, val, progress) as plan:
+    with _planned(study, set, workers, scheduler, train, val, progress) as plan:
         from lspsearch.study import calibrating
 
         return calibrating.calibrate(plan, networks, longer, workers, progress)
@@ -140,12 +144,13 @@ def erf(
     *trials: int | str,
     set: Sequence[str] = (),
     input: str | None = None,
+    scheduler: str | None = None,
     train: Any = None,
     val: Any = None,
     progress: Progress = SILENT,
 ) -> list[Field]:
     """The effective receptive field of each stage of trained networks: trials by number, or the others by name."""
-    with _planned(study, set, None, train, val, progress) as plan:
+    with _planned(study, set, None, scheduler, train, val, progress) as plan:
         from lspsearch.study import lookup, runner
 
         return runner.fields(plan, [str(trial) for trial in trials], lookup.input_size(input), progress)
@@ -262,25 +267,40 @@ def _stored(study: Name | Results, assignments: Sequence[str]) -> Results:
 
 @contextmanager
 def _planned(
-    name: Name, assignments: Sequence[str], workers: int | None, train: Any, val: Any, progress: Progress
+    name: Name,
+    assignments: Sequence[str],
+    workers: int | None,
+    scheduler: str | None,
+    train: Any,
+    val: Any,
+    progress: Progress,
+    to_run: bool = False,
 ) -> Iterator[AnyPlan]:
     from lspsearch.config.files import override
     from lspsearch.data.folders import in_use
     from lspsearch.data.locating import locate
     from lspsearch.study.candidates import Candidates
     from lspsearch.study.config import StudyFile
+    from lspsearch.study.lookup import stored_definition
     from lspsearch.study.variants import Variants
 
     if workers is not None and workers < 1:
         raise UserError(f"workers must be 1 or more, or None for as many as fit the machine, not {workers}")
+    if scheduler and workers:
+        raise UserError("--workers counts processes on this machine. With --scheduler, the cluster's are all used.")
+    if scheduler and (train is not None or val is not None):
+        raise UserError("a cluster's workers read their data from files, so they need data.path in place of a Dataset")
     study = StudyFile.load(os.fspath(name), assignments)
     kind = Variants if study.settings.ablation else Candidates
     asked = kind(study)
     if any(one.has_own_blocks for one in asked.architectures) and study.root.at("training", "delay").value is None:
         # A user's block cannot be bypassed, so with a delay it would train for longer than those it is compared with.
         asked = kind(study := study.with_root(override(study.root, ["training.delay=0"])))
+    stored = stored_definition(study, to_run)
     with in_use():
         layout = locate(study.settings.data, study.root.at("data"), progress, train, val)
+        from lspsearch.study.placement import pool_for
         from lspsearch.study.planning import make_plan
 
-        yield make_plan(study, asked, layout, progress)
+        with pool_for(study, stored, scheduler, progress) as pool:
+            yield make_plan(study, asked, layout, pool, progress)

@@ -1,7 +1,7 @@
 """Torch devices and precisions."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -24,6 +24,21 @@ def choose(device: str, node: Node) -> str:
 
 def name(device: str) -> str:
     return torch.cuda.get_device_name() if device == "cuda" else machine.processor_name()
+
+
+def gpus(device: str) -> int:
+    return torch.cuda.device_count() if device == "cuda" else 0
+
+
+def use_gpu(index: int) -> None:
+    """Makes it the one that "cuda" means in this process."""
+    torch.cuda.set_device(index)
+
+
+def named(device: str, wanted: str) -> AbstractContextManager[Any]:
+    """Moves to a GPU of that model if this process's own is of another, as it may be in a machine with several."""
+    alike = [index for index in range(gpus(device)) if torch.cuda.get_device_name(index) == wanted]
+    return torch.cuda.device(alike[0]) if alike and name(device) != wanted else nullcontext()
 
 
 def training_precision(device: str) -> str:

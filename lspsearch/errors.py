@@ -1,15 +1,32 @@
 """The errors that are shown to users."""
 
 import difflib
+import errno
+import re
+import sqlite3
 from collections.abc import Iterable
 
 
 class UserError(Exception):
     """A mistake that the user can mend. The command line prints it and exits with status 2."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_passwords(message))
+
 
 class TrialFailure(Exception):
     """One network could not be trained or timed. The study records the cause and goes on."""
+
+
+def without_passwords(text: str) -> str:
+    """A storage URL may be typed in the wrong place, and come back as an unknown name or a missing file."""
+    return re.sub(r"(:/+[^\s:/@]*:)\S+(?=@)|(password=)[^\s&']+", r"\1\2***", text)
+
+
+def is_full_disk(error: BaseException) -> bool:
+    if isinstance(error, sqlite3.OperationalError):
+        return error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def offer(given: object, valid: Iterable[object]) -> str:

@@ -12,6 +12,7 @@ from contextvars import ContextVar
 
 from filelock import FileLock, ReadWriteLock, Timeout
 
+from lspsearch import pulse
 from lspsearch.machine import cache_folder
 
 _TURN_S = 0.1
@@ -30,7 +31,7 @@ class _Gate:
         return _patiently(lambda timeout: self.door.acquire(timeout, poll_interval=0.01), self.door.release)
 
     def enter(self) -> None:
-        with self.at_door():
+        with pulse.waiting(), self.at_door():
             self.room.acquire_read()
 
 
@@ -46,6 +47,7 @@ def working(finish: Callable[[], None] = lambda: None) -> Iterator[Callable[[], 
 
     def give_way() -> None:
         nonlocal since
+        pulse.beat()
         if time.monotonic() - since > _TURN_S:
             finish()
             gate.room.release()
@@ -64,23 +66,33 @@ def working(finish: Callable[[], None] = lambda: None) -> Iterator[Callable[[], 
 def alone() -> Iterator[None]:
     """Waits until all work has paused, and keeps it paused. The caller's own work counts as paused."""
     gate = _Gate()
-    if _working.get():
-        gate.room.release()
+    with paused(), gate.at_door(), _patiently(gate.room.acquire_write, gate.room.release):
+        yield
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Lets timings through while the caller, which may be at work, waits."""
+    if not _working.get():
+        yield
+        return
+    gate, token = _Gate(), _working.set(False)
+    gate.room.release()
     try:
-        with gate.at_door(), _patiently(gate.room.acquire_write, gate.room.release):
-            yield
+        yield
     finally:
-        if _working.get():
-            gate.enter()
+        _working.reset(token)
+        gate.enter()
 
 
 @contextmanager
 def _patiently(acquire: Callable[[float], object], release: Callable[[], None]) -> Iterator[None]:
-    try:
-        acquire(_PATIENCE_S)
-    except Timeout:
-        print("Waiting for another lspsearch process on this machine. Is one suspended?", file=sys.stderr)
-        acquire(-1)
+    with pulse.waiting():
+        try:
+            acquire(_PATIENCE_S)
+        except Timeout:
+            print("Waiting for another lspsearch process on this machine. Is one suspended?", file=sys.stderr)
+            acquire(-1)
     try:
         yield
     finally:

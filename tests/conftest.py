@@ -1,4 +1,5 @@
 import os
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from sqlalchemy import Engine, event
 
 from benchmarks.simulated import InlineWorkers
 from lspsearch.profiling import latency
-from lspsearch.study import runner
+from lspsearch.study import placement
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,7 +21,8 @@ def private_cache(tmp_path_factory):
 @event.listens_for(Engine, "connect")
 def skip_waiting_for_the_disk(connection, _):
     """On a slow disk, that would be most of a test's time."""
-    connection.execute("pragma synchronous = off")
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("pragma synchronous = off")
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +50,6 @@ def inline(monkeypatch):
     """Runs jobs in the test's own process, with brief timings. Returns the list of jobs run."""
     monkeypatch.setattr(latency, "_SECONDS", 0)
     monkeypatch.setattr(latency, "_TURN_MS", 1)
-    monkeypatch.setattr(runner, "Workers", InlineWorkers)
+    monkeypatch.setattr(placement, "Local", InlineWorkers)
     monkeypatch.setattr(InlineWorkers, "jobs", [])
     return InlineWorkers.jobs

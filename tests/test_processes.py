@@ -6,14 +6,10 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
-from functools import partial
 
 import psutil
 import pytest
 from helpers import COMMAND, cli, wait_until
-
-from lspsearch.errors import TrialFailure
-from lspsearch.study.workers import Workers
 
 
 def states():
@@ -65,15 +61,3 @@ def test_a_stopped_study_resumes_to_exactly_its_budget(study, how):
     assert [row["architecture"] for row in after[: len(before)]] == [row["architecture"] for row in before]
     assert resumed.stderr.count("] trial ") == 5 - len(finished)
     assert "lspsearch results" in resumed.stdout
-
-
-def test_a_crash_fails_only_its_own_job():
-    results = {}
-    with Workers(2) as workers:
-        workers.submit("crash", partial(signal.raise_signal, signal.SIGKILL))
-        workers.submit("fine", partial(pow, 2, 5))
-        while workers.running:
-            results |= dict(workers.finished(1))
-    assert results["fine"] == 32
-    assert isinstance(results["crash"], TrialFailure)
-    assert "killed twice" in str(results["crash"])

@@ -229,7 +229,7 @@ def test_a_dry_run_stores_nothing(study):
 def test_a_newer_database_or_another_kind_of_file_is_refused_untouched(study):
     lspsearch.run(study, ["search.trials=1"])
     with sqlite3.connect("lspsearch.db") as connection:
-        connection.execute("update lspsearch_versions set version = 99")
+        connection.execute("update lspsearch_version set version_num = '99'")
     Path("notes.db").write_text("my notes\n" * 100)
     for name, message in (("lspsearch.db", "schema version 99"), ("notes.db", "not a database")):
         before = Path(name).read_bytes()

@@ -12,11 +12,12 @@ from lspsearch.storage import schema
 from lspsearch.storage.database import Record
 from lspsearch.storage.design import Design
 from lspsearch.storage.link import Link
-from lspsearch.storage.studies import StoredStudy, StoredTrial
+from lspsearch.storage.studies import StoredStudy
+from lspsearch.storage.trials import StoredTrial
 
 
 def load(study: StoredStudy) -> Results:
-    about, stored, ablation = (study.name, study.definition, study.remarks, study.elapsed_s), study.trials(), None
+    about, stored, ablation = (study.name, study.definition, study.remarks, study.elapsed_s), study.trials.all(), None
     trials: Sequence[Row]
     if design := study.design:
         ablation = _ablation(study, stored, design)

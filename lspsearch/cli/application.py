@@ -35,6 +35,7 @@ Set = Annotated[
 
 DataFormat = Annotated[str | None, Option(help="The dataset's layout, if it is not detected rightly.")]
 Workers = Annotated[int | None, Option(min=1, help="Trainings at a time. Default: what fits the machine.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler's workers.")]
 Force = Annotated[bool, Option("--force", help="Replace what is there.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -11,7 +11,19 @@ import typer
 from typer import Argument, Option
 
 from lspsearch import api
-from lspsearch.cli.application import Database, DataFormat, Force, Json, Set, Stored, Study, Workers, app, resumable
+from lspsearch.cli.application import (
+    Database,
+    DataFormat,
+    Force,
+    Json,
+    Scheduler,
+    Set,
+    Stored,
+    Study,
+    Workers,
+    app,
+    resumable,
+)
 from lspsearch.errors import UserError
 
 
@@ -41,6 +53,7 @@ def run(
     study: Study,
     set: Set,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check everything and estimate the cost.")] = False,
 ) -> None:
     """Run or resume a search or an ablation, then write its report."""
@@ -49,11 +62,11 @@ def run(
 
     if dry_run:
         with ConsoleProgress() as progress:
-            estimate = api.dry_run(study, set, workers=workers, progress=progress)
+            estimate = api.dry_run(study, set, workers=workers, scheduler=scheduler, progress=progress)
         printing.estimate(estimate)
         return
     with resumable(), ConsoleProgress() as progress:
-        results = api.run(study, set, workers=workers, progress=progress)
+        results = api.run(study, set, workers=workers, scheduler=scheduler, progress=progress)
     printing.closing(results, api.report(results), study, set)
 
 
@@ -64,6 +77,7 @@ def calibrate(
     networks: Annotated[int, Option(help="How many networks to rank.")] = 20,
     longer: Annotated[int, Option(help="How many times the study's steps the long training takes.")] = 6,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Measure the short training's noise, and how well it ranks."""
@@ -71,7 +85,9 @@ def calibrate(
     from lspsearch.cli.progress import ConsoleProgress
 
     with resumable(), ConsoleProgress() as progress:
-        found = api.calibrate(study, set, networks=networks, longer=longer, workers=workers, progress=progress)
+        found = api.calibrate(
+            study, set, networks=networks, longer=longer, workers=workers, scheduler=scheduler, progress=progress
+        )
     if as_json:
         print(json.dumps(asdict(found), indent=2))
     else:
@@ -86,6 +102,7 @@ def erf(
         list[str] | None, Argument(metavar="[TRIAL]...", help="Numbers, or names of baselines and variants.")
     ] = None,
     input: Annotated[str | None, Option(metavar="HxW", help="Default: twice the study's size.")] = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Draw the effective receptive field of each stage."""
@@ -94,7 +111,7 @@ def erf(
     from lspsearch.study.lookup import whereabouts
 
     with ConsoleProgress() as progress:
-        fields = api.erf(study, *trials or (), set=set, input=input, progress=progress)
+        fields = api.erf(study, *trials or (), set=set, input=input, scheduler=scheduler, progress=progress)
     from lspsearch import figures
     from lspsearch.reporting import page, tables
 

@@ -52,6 +52,13 @@ class Node:
             return [node.plain() for node in self.value]
         return self.value
 
+    def anchored(self) -> "Node":
+        """With paths that no longer depend on the working folder."""
+        value = self.value
+        if isinstance(value, dict):
+            value = {key: node.anchored() for key, node in value.items()}
+        return replace(self, value=value, folder=self.folder.absolute())
+
     def at(self, *path: str | int) -> "Node":
         """The node at a path. Where there is none, an empty one placed at its nearest parent."""
         node = self

@@ -26,6 +26,7 @@ class Cache:
     """Images and training labels are resized. Validation labels keep their own sizes, end to end in one array."""
 
     folder: Path
+    """Absolute, or else among the decoded datasets of whichever machine reads it."""
     size: Size
     classes: tuple[str, ...]
     train_pixels: list[int]
@@ -39,12 +40,15 @@ class Cache:
         return self._mapped("train.labels").reshape(-1, *self.size)
 
     def val_labels(self) -> list[np.ndarray]:
-        sizes = np.fromfile(self.folder / "val.sizes", np.int64).reshape(-1, 2)
+        sizes = np.fromfile(self._file("val.sizes"), np.int64).reshape(-1, 2)
         parts = np.split(self._mapped("val.labels"), sizes.prod(1).cumsum()[:-1])
         return [part.reshape(size) for part, size in zip(parts, sizes, strict=True)]
 
     def _mapped(self, name: str) -> np.ndarray:
-        return np.memmap(self.folder / name, np.uint8, "r")
+        return np.memmap(self._file(name), np.uint8, "r")
+
+    def _file(self, name: str) -> Path:
+        return machine.cache_folder("decoded") / self.folder / name
 
 
 def prepare(source: Source, size: Size, progress: Progress) -> Cache:
@@ -54,7 +58,7 @@ def prepare(source: Source, size: Size, progress: Progress) -> Cache:
         if scratch:
             _check_space(source, size, scratch)
             write(source, size, scratch, progress)
-    return cache_at(folder, source, size)
+    return cache_at(Path(folder.name), source, size)
 
 
 def cache_at(folder: Path, source: Source, size: Size) -> Cache:

@@ -13,7 +13,7 @@ from filelock import FileLock, ReadWriteLock, Timeout
 from lspsearch.errors import UserError, offer
 from lspsearch.machine import cache_folder
 
-KINDS = ("decoded", "scans", "datasets", "downloads")
+KINDS = ("decoded", "scans", "datasets", "downloads", "unstored")
 
 
 class CacheEntry(NamedTuple):

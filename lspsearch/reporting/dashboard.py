@@ -26,12 +26,12 @@ class _QuietHandler(WSGIRequestHandler):
 
 def serve(location: Location, port: int, announce: Callable[[str], None]) -> None:
     with Database(location) as database:
-        app = optuna_dashboard.wsgi(database.optuna, FileSystemArtifactStore(location.artifacts))
-        try:
-            server = make_server("127.0.0.1", port, app, _Server, _QuietHandler)
-        except OSError as error:
-            raise UserError(f"cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
-        # Optuna warns of each parameter that only some trials have.
-        with server, warnings.catch_warnings(action="ignore"):
-            announce(f"http://127.0.0.1:{server.server_port}/")
-            server.serve_forever()
+        app = optuna_dashboard.wsgi(database.optuna_apart(), FileSystemArtifactStore(location.artifacts))
+    try:
+        server = make_server("127.0.0.1", port, app, _Server, _QuietHandler)
+    except OSError as error:
+        raise UserError(f"cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+    # Optuna warns of each parameter that only some trials have.
+    with server, warnings.catch_warnings(action="ignore"):
+        announce(f"http://127.0.0.1:{server.server_port}/")
+        server.serve_forever()

@@ -18,6 +18,8 @@ GIVEN = ("in_width", "width", "stride")
 _RESERVED = {"type", "code", "repeat"}
 _imported: dict[str, tuple[str, dict[str, Path]]] = {}
 """For each module, the digest of its source when it was imported, and the files that went into that."""
+folders: list[str] = []
+"""Those that were added to the import path. A local worker inherits the path, and a cluster's is given these."""
 
 
 def is_named(kind: Node) -> bool:
@@ -69,9 +71,9 @@ def _named(kind: Node) -> tuple[Any, str]:
 
 
 def _search(folder: Path) -> None:
-    """Workers inherit the path when they start."""
-    if str(folder.resolve()) not in sys.path:
-        sys.path.append(str(folder.resolve()))
+    for path in (sys.path, folders):
+        if str(folder.resolve()) not in path:
+            path.append(str(folder.resolve()))
 
 
 def _load(name: str) -> tuple[Any, str]:

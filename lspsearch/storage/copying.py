@@ -30,17 +30,17 @@ def copy(
     if design := study.design:
         new.set_design(replace(design, variants=[replace(one, link=links[one.link]) for one in design.variants]))
         new.set_failures(study.failures)
-    for trial in study.trials():
+    for trial in study.trials.all():
         link = links.get(trial.link, replace(trial.link, counts="", timing=""))
-        number = new.begin(trial.parameters, trial.distributions, trial.choices, link)
+        number = new.trials.begin(trial.parameters, study.trials.distributions(trial.number), trial.choices, link)
         attributes = {k: v for k, v in trial.attributes.items() if k not in ("latency_ms", "gflops")}
         counts, timing = database.get(schema.counts, link.counts), database.get(schema.timings, link.timing)
         if counts and timing and trial.state == "COMPLETE":
             attributes |= {"gflops": counts["gflops"], "latency_ms": timing["ratio"] * reference_ms[timing["input"]]}
-            new.set_state(number, "COMPLETE", attributes, [attributes[name] for name in definition["objectives"]])
+            new.trials.update(number, "COMPLETE", attributes, [attributes[name] for name in definition["objectives"]])
         elif design or trial.state == "FAIL":
-            new.set_state(number, "FAIL" if trial.state == "FAIL" else "WAITING", attributes)
+            new.trials.update(number, "FAIL" if trial.state == "FAIL" else "WAITING", attributes)
         else:
             cause = "has no new timing" if trial.state == "COMPLETE" else "was not trained in the first study"
-            new.set_state(number, "PRUNED", {"cause": cause})
+            new.trials.update(number, "PRUNED", {"cause": cause})
     return new

@@ -1,7 +1,9 @@
 """Where results are kept."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
@@ -9,6 +11,8 @@ from sqlalchemy.exc import ArgumentError
 from lspsearch.config.node import Node
 
 DEFAULT_FILE = "lspsearch.db"
+# A server that has vanished answers nothing, and without these a call to it would wait for a quarter of an hour.
+_LIBPQ = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 10, "tcp_user_timeout": 50_000}
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Location:
         if node.value is None:
             return cls(_sqlite(Path(DEFAULT_FILE)), Node(None, "", "", Path()))
         if "://" not in str(node.value):
+            if re.search(r"^postgres\w*[:+]|:[^/\\]*@|\bpassword *=", str(node.value)):  # no file is named after that
+                raise node.error("a server is given by a URL, such as postgresql://USER@HOST/DATABASE")
             return cls(_sqlite(node.path()), node)
         try:
             url = make_url(node.value)
@@ -31,7 +37,8 @@ class Location:
         if url.get_backend_name() != "sqlite":
             if "@" in f"{url.host}{url.database}":  # the rest of the password would be shown as the host
                 raise node.error("write an @ in the password as %40")
-            return cls(url, node)
+            usual = url.drivername in ("postgres", "postgresql")
+            return cls(url.set(drivername="postgresql+psycopg") if usual else url, node)
         if url.database in (None, "", ":memory:"):
             raise node.error("needs a file, such as sqlite:///results.db")
         return cls(_sqlite(node.holding(url.database).path()), node)
@@ -45,9 +52,16 @@ class Location:
         """The folder of the files that the dashboard shows."""
         return self.file.with_name(f"{self.file.stem}-artifacts") if self.file else Path("lspsearch-artifacts")
 
+    @property
+    def engine_options(self) -> dict[str, Any]:
+        if self.file:  # sqlite3 is to begin no transaction of its own
+            return {"connect_args": {"timeout": 60, "isolation_level": None}}
+        own = _LIBPQ if self.url.get_driver_name().startswith("psycopg") else {}
+        return {"pool_pre_ping": True, "connect_args": {k: v for k, v in own.items() if k not in self.url.query}}
+
     def __str__(self) -> str:
         """Safe to show: a password may stand in the URL's query as well as before its host."""
-        return str(self.file or self.url.set(query={}).render_as_string(hide_password=True))
+        return str(self.file or self.url.set(self.url.get_backend_name(), query={}).render_as_string())
 
 
 def _sqlite(path: Path) -> URL:

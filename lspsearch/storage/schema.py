@@ -6,7 +6,9 @@ from sqlalchemy import JSON, BigInteger, Column, Double, Integer, LargeBinary, M
 
 from lspsearch.keys import content_key
 
-VERSION = 1
+VERSION = "1"
+"""The last revision in migrations/versions, which are what makes these tables."""
+VERSION_TABLE = "lspsearch_version"
 
 metadata = MetaData()
 
@@ -18,7 +20,6 @@ def _table(name: str, **columns: Any) -> Table:
 
 _KEY = String(32)
 
-versions = _table("versions", version=Integer)
 networks = _table("networks", network=JSON)
 counts = _table(
     "counts",

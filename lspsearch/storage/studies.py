@@ -1,75 +1,55 @@
-"""A study as Optuna stores it: its definition, its trials, and the keys that lead from them to our tables."""
+"""A study as Optuna stores it, with our notes on it: its definition, and the keys that lead to our tables."""
 
-import tempfile
+import json
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any, Literal
 
-import optuna
-from optuna.artifacts import FileSystemArtifactStore, upload_artifact
-from optuna.distributions import BaseDistribution
-from optuna.exceptions import UpdateFinishedTrialError
-from optuna.trial import TrialState
 from pydantic import TypeAdapter
+from sqlalchemy import column, select, table
 
 from lspsearch.errors import UserError, offer
 from lspsearch.storage.database import Database
 from lspsearch.storage.design import Design
 from lspsearch.storage.link import Link
+from lspsearch.storage.trials import OURS, Trials
 
-_ATTRIBUTE = "lspsearch"
-
-
-@dataclass(frozen=True)
-class StoredTrial:
-    number: int
-    state: str
-    parameters: dict[str, Any]
-    """Those that had an effect."""
-    choices: dict[str, Any]
-    """All that the sampler chose."""
-    link: Link
-    attributes: dict[str, Any]
-    distributions: dict[str, BaseDistribution]
+_studies = table("studies", column("study_id"), column("study_name"))
+_attributes = table("study_user_attributes", *map(column, ("study_id", "key", "value_json")))
+_ours = (_attributes.c.study_id == _studies.c.study_id) & (_attributes.c.key == OURS)
 
 
 class StoredStudy:
     def __init__(self, database: Database, name: str) -> None:
-        if name not in (stored := names(database)):
-            raise UserError(f"{database.location} has no study named '{name}'. {offer(name, stored)}")
-        self.database = database
-        self.name = name
-        self._storage = database.optuna
-        self._id = self._storage.get_study_id_from_name(name)
-        self._notes: dict[str, Any] = self._storage.get_study_user_attrs(self._id)[_ATTRIBUTE]
+        query = select(_studies.c.study_id, _attributes.c.value_json).where(_ours, _studies.c.study_name == name)
+        if not (found := database.rows(query)):
+            raise UserError(f"{database.location} has no study named '{name}'. {offer(name, names(database))}")
+        self.database, self.name, self._id = database, name, found[0][0]
+        self._notes: dict[str, Any] = json.loads(found[0][1])
+        self.trials = Trials(database, self._id)
 
     @classmethod
     def create(cls, database: Database, name: str, definition: dict[str, Any], note: str) -> "StoredStudy":
         """Replaces a study of that name if it has no completed trial. The note is Markdown, for the dashboard."""
-        from optuna_dashboard import save_note  # which commands that only read should not wait for
+        import optuna
+        from optuna_dashboard import save_note
 
         storage, objectives = database.optuna, definition["objectives"]
-        if name in optuna.get_all_study_names(storage):
-            study_id = storage.get_study_id_from_name(name)
-            if storage.get_n_trials(study_id, TrialState.COMPLETE):
-                raise UserError(f"{database.location} has another program's study named '{name}'. Choose another name.")
-            storage.delete_study(study_id)
-        study = optuna.create_study(storage=storage, study_name=name, directions=directions(objectives))
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            study.set_metric_names(objectives)
-        study.set_user_attr("protocol", definition["training"]["protocol"])
-        save_note(study, note)
-        notes: Any = {
-            "definition": definition,
-            "reference_ms": {},
-            "elapsed_s": 0.0,
-            "baselines": {},
-            "remarks": [],
-        }
-        study.set_user_attr(_ATTRIBUTE, notes)  # the dashboard drops system attributes when it renames a study
+        notes = {"definition": definition, "reference_ms": {}, "elapsed_s": 0.0, "baselines": {}, "remarks": []}
+        with database.writing():
+            for (study_id,) in database.rows(select(_studies.c.study_id).where(_studies.c.study_name == name)):
+                if Trials(database, study_id).numbers("COMPLETE"):
+                    raise UserError(
+                        f"{database.location} has another program's study named '{name}'. Choose another name."
+                    )
+                storage.delete_study(study_id)
+            study = optuna.create_study(storage=storage, study_name=name, directions=directions(objectives))
+            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+                study.set_metric_names(objectives)
+            study.set_user_attr("protocol", definition["training"]["protocol"])
+            save_note(study, note)
+            study.set_user_attr(OURS, notes)  # the dashboard drops system attributes when it renames a study
         return cls(database, name)
 
     @property
@@ -154,62 +134,14 @@ class StoredStudy:
             baselines={name: {"link": asdict(link), "cause": cause} for name, (link, cause) in baselines.items()}
         )
 
-    def trials(self) -> list[StoredTrial]:
-        return [
-            StoredTrial(
-                t.number, t.state.name, t.params, ours["choices"], Link(**ours["link"]), t.user_attrs, t.distributions
-            )
-            for t in self._storage.get_all_trials(self._id, deepcopy=False)
-            if (ours := t.system_attrs.get(_ATTRIBUTE))
-        ]
-
-    def begin(
-        self, parameters: Mapping[str, Any], distributions: Mapping[str, BaseDistribution], choices: object, link: Link
-    ) -> int:
-        """Adds a running trial in one transaction, so that a kill cannot leave half of one. Returns its number."""
-        template = optuna.create_trial(
-            state=TrialState.RUNNING,
-            params=dict(parameters),
-            distributions={name: distributions[name] for name in parameters},
-            user_attrs={"architecture": link.architecture},
-            system_attrs={_ATTRIBUTE: {"choices": choices, "link": asdict(link)}},
-        )
-        return self._storage.get_trial_number_from_id(self._storage.create_new_trial(self._id, template))
-
-    def attach(self, number: int, filename: str, content: bytes) -> None:
-        """Gives a running trial a file for the dashboard to show."""
-        folder = self.database.location.artifacts
-        folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch, suppress(UpdateFinishedTrialError):
-            path = Path(scratch, filename)
-            path.write_bytes(content)
-            upload_artifact(
-                artifact_store=FileSystemArtifactStore(folder),
-                file_path=str(path),
-                study_or_trial=self._storage.get_trial(self._trial_id(number)),
-                storage=self._storage,
-                mimetype="text/plain" if path.suffix == ".yaml" else None,
-            )
-
-    def set_state(
-        self, number: int, state: str, attributes: Mapping[str, Any] = {}, values: Sequence[float] | None = None
-    ) -> None:
-        trial_id = self._trial_id(number)
-        with suppress(UpdateFinishedTrialError):  # the dashboard has a button that ends a running trial
-            for key, value in attributes.items():
-                self._storage.set_trial_user_attr(trial_id, key, value)
-            self._storage.set_trial_state_values(trial_id, TrialState[state], values)
-
-    def _trial_id(self, number: int) -> int:
-        return self._storage.get_trial_id_from_study_id_trial_number(self._id, number)
-
     def _note(self, **changes: Any) -> None:
-        self._notes = self._notes | changes
-        self._storage.set_study_user_attr(self._id, _ATTRIBUTE, self._notes)
+        with self.database.writing():
+            self.database.optuna.set_study_user_attr(self._id, OURS, self._notes | changes)
+        self._notes |= changes
 
 
 def names(database: Database) -> list[str]:
-    return [study.study_name for study in database.optuna.get_all_studies() if _ATTRIBUTE in study.user_attrs]
+    return [name for (name,) in database.rows(select(_studies.c.study_name).where(_ours).order_by(_studies.c.study_id))]
 
 
 def directions(objectives: Sequence[str]) -> list[Literal["minimize", "maximize"]]:

@@ -8,6 +8,7 @@ from optuna.distributions import FloatDistribution
 from lspsearch.errors import UserError
 from lspsearch.progress import Progress
 from lspsearch.storage.studies import StoredStudy
+from lspsearch.storage.trials import UNFINISHED
 from lspsearch.study.budget import Budget
 from lspsearch.study.candidate import Candidate
 from lspsearch.study.driver import Task
@@ -45,14 +46,14 @@ class _Trials:
 
     def __init__(self, plan: AblationPlan, stored: StoredStudy, ledger: Ledger, seeds: int) -> None:
         self.plan, self.stored, self.ledger, self.seeds = plan, stored, ledger, seeds
-        self.known = {trial.link.training: trial for trial in stored.trials()}
+        self.known = {trial.link.training: trial for trial in stored.trials.all()}
         self.scores: dict[int, list[float]] = defaultdict(list)
         self.unfinished: set[int] = set()
 
     def open(self, name: str, candidate: Candidate) -> int:
         link = self.plan.link(candidate)
         if trial := self.known.get(link.training):
-            if trial.state not in ("RUNNING", "WAITING"):
+            if trial.state not in UNFINISHED:
                 return trial.number
             number = trial.number
         else:
@@ -60,7 +61,7 @@ class _Trials:
             values = {key: float(value) for key, value in candidate.parameters.items() if not isinstance(value, str)}
             ranges = {key: FloatDistribution(value, value) for key, value in values.items()}
             number = self.ledger.begin(self.stored, candidate, values, ranges)
-        self.stored.set_state(number, "RUNNING", {"variant": name})
+        self.stored.trials.update(number, "RUNNING", {"variant": name})
         self.unfinished.add(number)
         return number
 
@@ -70,7 +71,7 @@ class _Trials:
         if task.number not in self.unfinished:
             return
         if cause:
-            self.stored.set_state(task.number, "FAIL", {"cause": cause})
+            self.stored.trials.update(task.number, "FAIL", {"cause": cause})
             self.unfinished.remove(task.number)
         elif self.seeds:
             measured, scores = self.ledger.measured(task.link), self.scores[task.number]
@@ -79,5 +80,4 @@ class _Trials:
                 del measured["pixel_accuracy"]
                 measured |= {"miou": statistics.fmean(scores), "seeds": self.seeds}
                 values = [measured[name] for name in self.plan.study.settings.objectives]
-                self.ledger.show_predictions(self.stored, task.number, task.link)
-                self.stored.set_state(task.number, "COMPLETE", measured, values)
+                self.stored.trials.update(task.number, "COMPLETE", measured, values, self.ledger.predictions(task.link))

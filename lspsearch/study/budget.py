@@ -4,12 +4,13 @@ import math
 import statistics
 import time
 
+from lspsearch.executors.pool import Pool
 from lspsearch.progress import Status
 
 
 class Budget:
-    def __init__(self, elapsed_s: float, workers: int, time_s: float | None = None) -> None:
-        self.workers, self.time_s = workers, time_s
+    def __init__(self, elapsed_s: float, pool: Pool, time_s: float | None = None) -> None:
+        self.pool, self.time_s = pool, time_s
         self.zero = time.monotonic() - elapsed_s
         self.done = 0
         self.total: int | None = None
@@ -24,7 +25,7 @@ class Budget:
         return self.elapsed_s + self._typical_s() + reserved_s >= (self.time_s or math.inf)
 
     def wall_s(self, trainings: int) -> float:
-        return trainings * self._typical_s() / self.workers
+        return trainings * self._typical_s() / self.pool.count
 
     def status(self, ages_s: list[float], others_left: int = 0) -> Status:
         """`ages_s` has the time spent on each task in flight. `others_left` are trainings outside the total."""
@@ -32,8 +33,8 @@ class Budget:
         if self.total and (typical := self._typical_s()):
             left = max(0, self.total - self.done) + others_left
             work_s = left * typical - sum(min(age, typical) for age in ages_s)
-            estimates.append(max(0.0, work_s) / max(1, min(self.workers, left)))
-        running = min(len(ages_s), self.workers)
+            estimates.append(max(0.0, work_s) / max(1, min(self.pool.count, left)))
+        running = min(len(ages_s), self.pool.count)
         return Status(self.done, self.total, running, self.elapsed_s, min(estimates, default=None))
 
     def _typical_s(self) -> float:

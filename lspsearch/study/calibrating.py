@@ -18,7 +18,7 @@ from lspsearch.errors import UserError
 from lspsearch.progress import Progress
 from lspsearch.storage import schema
 from lspsearch.storage.database import Database, Record
-from lspsearch.study import runner
+from lspsearch.study import lookup, resuming, runner
 from lspsearch.study.candidate import Candidate, check_training
 from lspsearch.study.driver import Task
 from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
@@ -53,8 +53,8 @@ class _Network:
 
 
 def calibrate(plan: AnyPlan, count: int, longer: int, workers: int | None, progress: Progress) -> Calibration:
-    with Database(runner.location(plan), create=True) as database:
-        runner.adopt(plan, database)
+    with Database(lookup.location(plan.study), create=True) as database:
+        resuming.adopt(plan, database)
         sample = _sample(plan, count)
         ways, remarks = _ways(plan, sample)
         seeds = min(_MOST_SEEDS, 1 + math.ceil(_NOISE_DF / (len(sample) - 1)))

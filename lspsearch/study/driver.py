@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any, Protocol
 
 from lspsearch.errors import TrialFailure
+from lspsearch.executors import spool
 from lspsearch.progress import Progress, Status
 from lspsearch.storage.link import Link
 from lspsearch.study import jobs
 from lspsearch.study.candidate import Candidate
 from lspsearch.study.ledger import Ledger
-from lspsearch.study.workers import Workers
 
 _TRUNK = "trunk "
 
@@ -56,14 +56,9 @@ class Agenda(Protocol):
 class Driver:
     """Every step is stored before the next is taken, so a later run picks up wherever this one is cut off."""
 
-    def __init__(self, agenda: Agenda, ledger: Ledger, workers: Workers, progress: Progress) -> None:
-        self.agenda, self.ledger, self.plan, self.workers, self.progress = (
-            agenda,
-            ledger,
-            ledger.plan,
-            workers,
-            progress,
-        )
+    def __init__(self, agenda: Agenda, ledger: Ledger, progress: Progress) -> None:
+        self.agenda, self.ledger, self.progress = agenda, ledger, progress
+        self.plan, self.pool = ledger.plan, ledger.plan.pool
         self.ready: deque[Task] = deque()
         self.waiting: dict[str, list[Task]] = {}
         """By the key of the job that they wait for: tasks may share a timing, a trunk or a training."""
@@ -71,14 +66,14 @@ class Driver:
 
     def run(self, tick: Callable[[], None] = lambda: None) -> None:
         while True:
-            while len(self.waiting) < self.workers.count and (
+            while len(self.waiting) < self.pool.count and (
                 task := self.ready.popleft() if self.ready else self.agenda.next(self._unfinished())
             ):
                 self._advance(task)
             self.progress.update(self.agenda.status(self._unfinished()))
             if not self.waiting:
                 break
-            for key, result in self.workers.finished(timeout_s=0.5):
+            for key, result in self.pool.finished(self.waiting, timeout_s=0.5):
                 self._receive(key, result)
             tick()
 
@@ -105,7 +100,10 @@ class Driver:
             return
         if key not in self.waiting:
             task.began = None if key.startswith(_TRUNK) else time.monotonic()
-            self.workers.submit(key, job)
+            if key == task.link.timing:
+                self.pool.submit(key, "target", job)
+            else:
+                self.pool.submit(key, "train", job, spool.path(key))
         self.waiting.setdefault(key, []).append(task)
 
     def _receive(self, key: str, result: Any) -> None:

@@ -3,6 +3,7 @@
 import statistics
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from lspsearch.errors import TrialFailure, UserError
 from lspsearch.profiling import counts
@@ -39,8 +40,9 @@ class Estimate:
     seconds: float
 
 
-def estimate(plan: AnyPlan, workers: int, database: Database | None, stored: StoredStudy | None) -> Estimate:
+def estimate(plan: AnyPlan, database: Database | None, stored: StoredStudy | None) -> Estimate:
     """Profiles a few networks and trains them for a few steps. Nothing is stored."""
+    workers = plan.pool.count
     try:
         return _ablation(plan, workers, database) if isinstance(plan, AblationPlan) else _search(plan, workers, stored)
     except TrialFailure as failure:
@@ -56,7 +58,7 @@ def _search(plan: SearchPlan, workers: int, stored: StoredStudy | None) -> Estim
     costs, profile_s = _costs(plan, sample)
     each_s, trunk_s = _training_s(plan, allowed or [plan.small])
     each_s /= workers
-    done = sum(trial.state in ("COMPLETE", "FAIL") for trial in stored.trials()) if stored else 0
+    done = sum(trial.state in ("COMPLETE", "FAIL") for trial in stored.trials.all()) if stored else 0
     left = max(0, min(search.trials or networks, networks) - done)
     fresh = search.confirm * (min(_TYPICAL_FRONT, left) + (0 if done else baselines))
     others = 0 if done else baselines
@@ -91,7 +93,8 @@ def _costs(plan: Plan, by_gflops: list[Candidate]) -> tuple[dict[str, tuple[floa
     classes, latencies = len(plan.source.classes), []
     for candidate in (by_gflops[0], by_gflops[-1]):
         start = time.monotonic()
-        latencies.append(jobs.profile(candidate.architecture, classes, plan.input(candidate), plan.bench)[1].median_ms)
+        job = partial(jobs.profile, candidate.architecture, classes, plan.input(candidate), plan.bench)
+        latencies.append(plan.pool.ask("target", job)[1].median_ms)
         profile_s = time.monotonic() - start
     costs: dict[str, list[float]] = {
         "params": [counts.params(candidate.architecture, classes) for candidate in by_gflops],
@@ -105,7 +108,7 @@ def _training_s(plan: Plan, by_gflops: list[Candidate]) -> tuple[float, float]:
     """How long a typical training takes, and how long a trunk does."""
 
     def timed(candidate: Candidate, trunk: bytes | None = None) -> tuple[float, float, bytes]:
-        trained = plan.job(candidate.trained_with(steps=_TRIAL_STEPS), trunk)()
+        trained = plan.pool.ask("train", plan.job(candidate.trained_with(steps=_TRIAL_STEPS), trunk))
         return trained.step_s, trained.scoring_s, trained.weights
 
     steps = statistics.fmean(candidate.training.steps for candidate in by_gflops)

@@ -1,6 +1,7 @@
 """Looks into a study's trained networks. One whose weights were dropped is trained again."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from lspsearch.analysis.results import load
@@ -60,7 +61,8 @@ def _fields(
     cache, protocol = plan.caches[candidate.size], candidate.training.protocol
     try:
         weights = _weights(plan, stored.database, candidate, name, progress)
-        return effective_fields(name, protocol, candidate.architecture, weights, cache, size, plan.compute.device)
+        subject = (name, protocol, candidate.architecture, weights)
+        return plan.pool.ask("train", partial(effective_fields, *subject, cache, size, plan.compute.device))
     except TrialFailure as failure:
         raise UserError(f"{name}: {failure}") from None
 
@@ -71,8 +73,10 @@ def _networks(plan: AnyPlan, stored: StoredStudy) -> dict[str, Candidate]:
         design, candidates = plan.design()
         named = {variant.name: one for variant, one in zip(design.variants, candidates, strict=True)}
         by_key = {plan.link(one).training: one for one in candidates}
-        return named | {str(t.number): by_key[t.link.training] for t in stored.trials() if t.link.training in by_key}
-    trials = {str(t.number): plan.candidates.get(t.choices) for t in stored.trials() if t.state == "COMPLETE"}
+        return named | {
+            str(t.number): by_key[t.link.training] for t in stored.trials.all() if t.link.training in by_key
+        }
+    trials = {str(t.number): plan.candidates.get(t.choices) for t in stored.trials.all() if t.state == "COMPLETE"}
     return plan.candidates.baselines | {number: one for number, one in trials.items() if one}
 
 
@@ -82,4 +86,4 @@ def _weights(plan: AnyPlan, database: Database, candidate: Candidate, name: str,
     trunk = plan.trunk(candidate)
     start = _weights(plan, database, trunk, f"the trunk of {name}", progress) if trunk else None
     progress.note(f"Training {name}, whose weights are not stored")
-    return plan.job(candidate, start)().weights
+    return plan.pool.ask("train", plan.job(candidate, start)).weights

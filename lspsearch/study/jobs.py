@@ -11,7 +11,7 @@ from lspsearch.training.recipe import Compute, Recipe, Trained, Trunk
 
 
 def profile(architecture: Architecture, classes: int, size: Size, bench: Bench) -> tuple[Counts, Timing]:
-    with devices.memory_failures("profiling"):
+    with devices.memory_failures("profiling"), devices.named(bench.device, bench.device_name):
         with gate.working(), devices.threads(1):
             counted = counts.count(architecture, classes, size)
         return counted, latency.measure(architecture, classes, size, bench)

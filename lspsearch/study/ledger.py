@@ -28,8 +28,9 @@ def add_costs(
     database: Database, link: Link, size: Size, classes: int, bench: Bench, counts: Counts, timing: Timing
 ) -> None:
     subject = {"architecture": link.architecture, "input": str(size), "classes": classes}
-    database.add(schema.counts, link.counts, **subject, **asdict(counts))
-    database.add(schema.timings, link.timing, **subject, **asdict(bench), **asdict(timing))
+    with database.writing():
+        database.add(schema.counts, link.counts, **subject, **asdict(counts))
+        database.add(schema.timings, link.timing, **subject, **asdict(bench), **asdict(timing))
 
 
 class Ledger:
@@ -61,16 +62,19 @@ class Ledger:
         ranges: Mapping[str, BaseDistribution],
     ) -> int:
         """Adds a running trial, of whose parameters the dashboard gets those `shown`. Returns its number."""
-        self.add_network(candidate)
-        number = study.begin(shown, ranges, candidate.choices, self.plan.link(candidate))
-        for filename, content in artifacts.of_network(f"trial {number}", candidate.architecture).items():
-            study.attach(number, filename, content)
+        with self.database.writing():
+            self.add_network(candidate)
+            number = study.trials.begin(shown, ranges, candidate.choices, self.plan.link(candidate))
+            study.trials.update(
+                number, "RUNNING", files=artifacts.of_network(f"trial {number}", candidate.architecture)
+            )
         return number
 
-    def show_predictions(self, study: StoredStudy, number: int, link: Link) -> None:
+    def predictions(self, link: Link) -> dict[str, bytes]:
+        """As a file for the dashboard."""
         keys = (*schema.sample_keys(self.plan.source.fingerprint, link.size), link.training)
         found = self.database.pictures(keys)
-        study.attach(number, "predictions.jpg", artifacts.of_predictions(*(found[key] for key in keys)))
+        return {"predictions.jpg": artifacts.of_predictions(*(found[key] for key in keys))}
 
     def add_samples(self) -> None:
         for size, cache in self.plan.caches.items():
@@ -84,16 +88,18 @@ class Ledger:
         add_costs(self.database, link, plan.input(candidate), len(plan.source.classes), plan.bench, counts, timing)
 
     def add_training(self, candidate: Candidate, trained: Trained) -> None:
-        if self.reference_ms:
-            self._add_weights(self.plan.study.name, self.plan.link(candidate).training, trained.weights)
-        self._add_scores(candidate, trained)
+        with self.database.writing():
+            self._add_scores(candidate, trained)
+            if self.reference_ms:
+                self._add_weights(self.plan.study.name, self.plan.link(candidate).training, trained.weights)
 
     def add_trunk(self, fork: Candidate, trained: Trained) -> None:
         """A trunk's weights belong to no study and are never dropped, so that later variants start from the same."""
         trunk = self.plan.trunk(fork)
         assert trunk
-        self._add_scores(trunk, trained)
-        self._add_weights(_NO_STUDY, self.plan.link(trunk).training, trained.weights)
+        with self.database.writing():
+            self._add_scores(trunk, trained)
+            self._add_weights(_NO_STUDY, self.plan.link(trunk).training, trained.weights)
 
     def trunk_weights(self, link: Link) -> bytes | None:
         record = self.database.get(schema.weights, content_key(_NO_STUDY, link.training))

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from lspsearch.config.settings import Size
 from lspsearch.errors import UserError
+from lspsearch.executors.pool import Pool
 from lspsearch.profiling import counts, latency
 from lspsearch.profiling.costs import Bench
 from lspsearch.space.space import Values
@@ -39,7 +41,7 @@ class Screen:
             excess = max(excess, self.gflops(candidate) / self.limits.gflops - 1)
         return excess
 
-    def small_network(self, bench: Bench) -> Candidate:
+    def small_network(self, bench: Bench, pool: Pool) -> Candidate:
         """A network within the limits, for the search to fall back on. Refuses limits that none meets."""
         start = (self.candidates.corners() or self.candidates.sample())[0]
         for name, cost in (("params", self.params), ("gflops", self.gflops)):
@@ -53,9 +55,8 @@ class Screen:
         if limit := self.limits.latency_ms:
             fastest = math.inf
             for candidate in self._likely_fastest(small):
-                fastest = min(
-                    fastest, latency.glance(candidate.architecture, self.classes, self.input(candidate), bench)
-                )
+                glance = partial(latency.glance, candidate.architecture, self.classes, self.input(candidate), bench)
+                fastest = min(fastest, pool.ask("target", glance))
                 if fastest <= limit * _LATENCY_DOUBT:
                     return candidate
             raise self._refusal("latency_ms", f"the fastest found takes {fastest:.3g} ms on {bench}")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
@@ -18,9 +18,10 @@ from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import label
 from lspsearch.space.space import Space
-from lspsearch.study.config import check_is_study, study_name
+from lspsearch.study.config import StudyFile, check_is_study, study_name
 
 if TYPE_CHECKING:
+    from lspsearch.storage.database import Database
     from lspsearch.storage.location import Location
     from lspsearch.storage.studies import StoredStudy
 
@@ -47,13 +48,46 @@ def whereabouts(study: str | None, assignments: Sequence[str]) -> tuple[str, Loc
     return study_name(root, study or ""), Location.parse(root.at("storage"))
 
 
+def location(study: StudyFile) -> Location:
+    from lspsearch.storage.location import Location
+
+    return Location.parse(study.root.at("storage"))
+
+
+@contextmanager
+def existing(study: StudyFile) -> Iterator[Database | None]:
+    """Its database, if that holds any results. Creates nothing."""
+    from lspsearch.storage.database import Database, NoResults
+
+    try:
+        database = Database(location(study))
+    except NoResults:
+        yield None
+    else:
+        with database:
+            yield database
+
+
+def stored_definition(study: StudyFile, to_run: bool) -> dict[str, Any] | None:
+    """If it has a completed trial. A database that is out of reach, or a study that is running, is refused at once."""
+    from lspsearch.storage.studies import StoredStudy, names
+
+    with existing(study) as database:
+        if database and to_run:
+            database.claim(study.name)
+        if not database or study.name not in names(database):
+            return None
+        stored = StoredStudy(database, study.name)
+        return stored.definition if stored.trials.numbers("COMPLETE") else None
+
+
 @contextmanager
 def stored_study(study: str, assignments: Sequence[str]) -> Iterator[StoredStudy]:
-    name, location = whereabouts(study, assignments)
+    name, place = whereabouts(study, assignments)
     from lspsearch.storage.database import Database
     from lspsearch.storage.studies import StoredStudy
 
-    with Database(location) as database:
+    with Database(place) as database:
         yield StoredStudy(database, name)
 
 
@@ -124,7 +158,7 @@ def weights_of(study: StoredStudy, trial: int | str) -> bytes:
 
     links = {name: link for name, (link, _) in study.baselines.items()}
     links |= {variant.name: variant.link for variant in study.design.variants} if study.design else {}
-    links |= {str(trial.number): trial.link for trial in study.trials()}
+    links |= {str(trial.number): trial.link for trial in study.trials.all()}
     if str(trial) not in links:
         raise no_such_trial(study.name, trial, links)
     found = study.database.find(schema.weights, "training", [links[str(trial)].training])
@@ -143,7 +177,7 @@ def trial_named(name: str, assignments: Sequence[str]) -> Subject | None:
     from lspsearch.storage import schema
 
     with stored_study(match[1], assignments) as study:
-        trials = {trial.number: trial for trial in study.trials()}
+        trials = {trial.number: trial for trial in study.trials.all()}
         if int(match[2]) not in trials:
             raise UserError(f"the study '{study.name}' has no trial {match[2]}; it has {len(trials)}, numbered from 0")
         link, definition = trials[int(match[2])].link, study.definition

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lspsearch.study.planning import AblationPlan, AnyPlan
 
 
-def opening(plan: AnyPlan, workers: int, verb: str) -> str:
+def opening(plan: AnyPlan, verb: str) -> str:
     source, compute, recipe = plan.source, plan.compute, plan.recipe(plan.base)
     train, val = source.splits["train"], source.splits["val"]
     trunk = (
@@ -19,7 +19,7 @@ def opening(plan: AnyPlan, workers: int, verb: str) -> str:
             f"{len(source.classes)} classes, at {' or '.join(map(str, plan.caches))}",
             *(f"            {line}" for line in source.remarks()),
             f"  training  {recipe.steps} steps {'with' if recipe.flip else 'without'} flips, on "
-            f"{compute.device} in {compute.precision}; workers: {workers}, threads each: {compute.threads}",
+            f"{compute.device} in {compute.precision}; workers: {plan.pool.count}, threads each: {compute.threads}",
             *([f"  trunk     {trunk}"] if recipe.protocol == "trunk" else []),
             f"  latency   {plan.bench}",
         ]

@@ -8,6 +8,7 @@ from typing import Any
 from lspsearch.config.settings import Size
 from lspsearch.data.cache import Cache
 from lspsearch.data.source import Source
+from lspsearch.executors.pool import Pool
 from lspsearch.keys import content_key
 from lspsearch.profiling import counts
 from lspsearch.profiling.costs import Bench
@@ -15,13 +16,13 @@ from lspsearch.storage.link import Link, cost_keys
 from lspsearch.study import jobs
 from lspsearch.study.candidate import Candidate
 from lspsearch.study.config import StudyFile
-from lspsearch.study.resources import workers_for
 from lspsearch.training.recipe import NUMERICS, Compute, Recipe, Trained, Trunk
 
 
 @dataclass
 class Plan:
     study: StudyFile
+    pool: Pool
     space: dict[str, Any]
     """What must not change about the space."""
     base: Candidate
@@ -39,9 +40,6 @@ class Plan:
         if stored["training"]["device"] == self.compute.device:
             precision = stored["training"]["precision"] if training.precision == "auto" else training.precision
             self.compute = Compute(self.compute.device, precision, training.threads or stored["training"]["threads"])
-
-    def workers(self) -> int:
-        return workers_for(self.batch_pixels, self.compute)
 
     def definition(self) -> dict[str, Any]:
         """What must not change during a study's life. A search's budget and an ablation's variants may."""

@@ -1,10 +1,12 @@
 """Makes the checks that need torch or the data, in the order that refuses a mistake soonest."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from lspsearch.data.cache import prepare
 from lspsearch.data.checking import check
 from lspsearch.data.layouts import Layout
+from lspsearch.executors.pool import Pool
 from lspsearch.profiling import latency
 from lspsearch.progress import Progress
 from lspsearch.storage.design import Design
@@ -40,7 +42,9 @@ class AblationPlan(Plan):
 AnyPlan = SearchPlan | AblationPlan
 
 
-def make_plan(study: StudyFile, asked: Candidates | Variants, layout: Layout, progress: Progress) -> AnyPlan:
+def make_plan(
+    study: StudyFile, asked: Candidates | Variants, layout: Layout, pool: Pool, progress: Progress
+) -> AnyPlan:
     settings, root, space = study.settings, study.root, asked.space.as_data()
     if isinstance(asked, Variants):
         # Results are keyed by content, so an ablation's parameters may gain values.
@@ -48,19 +52,19 @@ def make_plan(study: StudyFile, asked: Candidates | Variants, layout: Layout, pr
     else:
         extremes = [replace(asked.base, size=size) for size in asked.sizes]
     pixels = max(batch_pixels(candidate.training, candidate.size) for candidate in extremes)
-    compute = compute_for(settings.training, pixels, root.at("training"))
-    bench = latency.bench_for(settings.profile, root.at("profile"))
+    compute = pool.ask("train", partial(compute_for, settings.training, pixels, root.at("training")))
+    bench = pool.ask("target", partial(latency.bench_for, settings.profile, root.at("profile")))
     if isinstance(asked, Candidates):
         # What cannot be met with two classes cannot be met with more, so it is refused before the data is read.
-        Screen(study, asked, 2).small_network(bench)
+        Screen(study, asked, 2).small_network(bench, pool)
     source = check(layout, settings.data, root.at("data"), progress)
-    common = (study, space, asked.base, source, bench, compute, pixels)
+    common = (study, pool, space, asked.base, source, bench, compute, pixels)
     plan: AnyPlan
     if isinstance(asked, Variants):
         plan = AblationPlan(*common, {}, asked)
         plan.design()
     else:
         screen = Screen(study, asked, len(source.classes))
-        plan = SearchPlan(*common, {}, asked.search, asked, screen, screen.small_network(bench))
+        plan = SearchPlan(*common, {}, asked.search, asked, screen, screen.small_network(bench, pool))
     plan.caches = {size: prepare(source, size, progress) for size in sorted({one.size for one in extremes})}
     return plan

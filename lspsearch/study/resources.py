@@ -26,7 +26,7 @@ def compute_for(training: TrainingSettings, pixels: int, node: Node) -> Compute:
 
 def workers_for(pixels: int, compute: Compute) -> int:
     if compute.device == "cuda":
-        return 1
+        return devices.gpus(compute.device)
     return max(1, min(_workers_that_fit(pixels), machine.cores() // compute.threads))
 
 

@@ -43,7 +43,9 @@ def retime(study: str, name: str, assignments: Sequence[str], file: Path | None,
         definition = stored.definition | {"profile": asdict(bench) | {"input": size}, "limits": {}}
         remarks = [f"The trainings are those of the study '{stored.name}'. Only the costs were taken again."]
         remarks += [f"{len(items) - len(links)} networks have no timing, and are left out."] * (len(links) < len(items))
-        copy = copying.copy(stored, name, definition, artifacts.note(definition), links, scales, remarks, str(bench))
+        with database.writing():
+            note = artifacts.note(definition)
+            copy = copying.copy(stored, name, definition, note, links, scales, remarks, str(bench))
         return load(copy)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from lspsearch import gate
@@ -12,6 +13,7 @@ from lspsearch.profiling.predicted import Predictor
 from lspsearch.progress import Outcome, Progress, Status
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
+from lspsearch.storage.trials import UNFINISHED
 from lspsearch.study.budget import Budget
 from lspsearch.study.candidate import Candidate
 from lspsearch.study.config import CONFIRMING_SHARE
@@ -23,7 +25,7 @@ from lspsearch.study.planning import SearchPlan
 from lspsearch.study.sampling import Brief, Proposer
 from lspsearch.study.series import Series
 
-MAX_FAILURES_AT_START = 8
+MAX_FAILURES_AT_START, MAX_FAILURES_IN_A_ROW = 8, 20
 MAX_REJECTIONS_IN_A_ROW = 50
 
 
@@ -38,9 +40,10 @@ class Search:
         """By the scores that the sampler saw."""
         self.failures = self.rejections = 0
         self.exhausted = False
-        trials, (networks, exact) = stored.trials(), plan.candidates.size()
+        trials, (networks, exact) = stored.trials.all(), plan.candidates.size()
         self.begun = len(trials)
         self.finalists = [trial.link.training for trial in trials if trial.number in stored.finalists]
+        self.last_cause = ""
         budget.total = min(filter(None, (plan.search.trials, networks if exact else None)), default=None)
         self.proposer = _proposer(plan, stored.reference_ms, len(trials))
         for name, candidate in plan.candidates.baselines.items():
@@ -49,19 +52,20 @@ class Search:
         stored.set_baselines({task.name: (task.link, None) for task in self.queue})
         for trial in trials:
             self.proposer.remember((trial.link.architecture, trial.link.size), trial.choices)
-            if trial.state not in ("RUNNING", "WAITING"):
+            if trial.state not in UNFINISHED:
                 self._learn(trial.link, trial.state, trial.attributes)
             elif unfinished := plan.candidates.get(trial.choices):
                 self.queue.append(self._trial(unfinished, trial.number))
+        self._join_front({trial.link.training: trial.attributes for trial in trials if trial.state == "COMPLETE"})
 
     def next(self, unfinished: Sequence[Task]) -> Task | None:
         if self.queue:
             task = self.queue.popleft()
             if task.number is not None:
-                self.stored.set_state(task.number, "RUNNING")
+                self.stored.trials.update(task.number, "RUNNING")
             return task
         # Tasks that wait for a trunk occupy no worker, but the sampler must not run ahead of its results.
-        if len(unfinished) >= self.budget.workers or self.exhausted or self._hopeless():
+        if len(unfinished) >= self.plan.pool.count or self.exhausted or self._hopeless():
             return None
         trials = self.budget.done + sum(task.number is not None for task in unfinished)
         if trials >= (self.plan.search.trials or math.inf) or (self.begun and self._out_of_time()):
@@ -85,13 +89,14 @@ class Search:
             self.stored.set_baselines(self.stored.baselines | {task.name: (task.link, cause)})
         else:
             values = [measured[name] for name in self.settings.objectives] if state == "COMPLETE" else None
-            if values:
-                self.ledger.show_predictions(self.stored, task.number, task.link)
+            files = self.ledger.predictions(task.link) if values else {}
             notes = {"elapsed_s": round(self.budget.elapsed_s, 1), **({"cause": cause} if cause else {})}
-            self.stored.set_state(task.number, state, measured | notes, values)
+            self.stored.trials.update(task.number, state, measured | notes, values, files)
             self._learn(task.link, state, measured)
+            self._join_front({task.link.training: measured} if values else {})
             self.rejections = self.rejections + 1 if state == "PRUNED" else 0
-            self.failures += state == "FAIL"
+            self.failures = 0 if values else self.failures + (state == "FAIL")
+            self.last_cause = cause if cause and state == "FAIL" else self.last_cause
         self._keep_weights([*self.queue, *unfinished])
         is_trial = task.number is not None
         if is_trial or "seconds" in measured or cause:
@@ -105,9 +110,11 @@ class Search:
 
     def explain_early_end(self) -> None:
         search, limit = self.plan.search, self.plan.study.root.at("limits", "latency_ms")
+        if self.front and self.failures >= MAX_FAILURES_IN_A_ROW:
+            raise UserError(f"stopped after {self.failures} failures in a row. The last: {self.last_cause}")
         if not self.front:
-            trials = self.stored.trials()
-            if causes := [trial.attributes["cause"] for trial in trials if trial.state == "FAIL"]:
+            trials = self.stored.trials.all()
+            if causes := [trial.attributes.get("cause") for trial in trials if trial.state == "FAIL"]:
                 raise UserError(f"none of {len(trials)} trials gave a score. The last failure: {causes[-1]}")
             fastest = min(trial.attributes["latency_ms"] for trial in trials)
             raise limit.error(f"none of {len(trials)} networks met it, and the fastest took {fastest:.3g} ms")
@@ -122,7 +129,9 @@ class Search:
     def confirmation(self) -> Series:
         """The runs that put a network on the front were lucky ones, so it is scored on seeds that had no say."""
         plan, seeds = self.plan, self.plan.search.confirm
-        trials = [t for t in self.stored.trials() if t.link.training in self.front or t.number in self.stored.finalists]
+        trials = [
+            t for t in self.stored.trials.all() if t.link.training in self.front or t.number in self.stored.finalists
+        ]
         if seeds:
             self.stored.set_confirmation([trial.number for trial in trials], seeds)
         networks = {f"trial {trial.number}": plan.candidates.get(trial.choices) for trial in trials}
@@ -157,10 +166,11 @@ class Search:
         self.budget.done += state != "PRUNED"
         if "seconds" in measured:
             self.budget.durations.append(measured["seconds"])
-        if state == "COMPLETE":
-            points = self.front | {link.training: measured}
-            kept = on_front(list(points.values()), self.settings.objectives)
-            self.front = {key: points[key] for key, keep in zip(points, kept, strict=True) if keep}
+
+    def _join_front(self, scored: dict[str, dict[str, float]]) -> None:
+        points = self.front | scored
+        kept = on_front(list(points.values()), self.settings.objectives)
+        self.front = {key: points[key] for key, keep in zip(points, kept, strict=True) if keep}
 
     def _keep_weights(self, unfinished: Sequence[Task]) -> None:
         links = [link for link, _ in self.stored.baselines.values()] + [task.link for task in unfinished]
@@ -175,7 +185,7 @@ class Search:
         return self.budget.out_of_time(min(most_s, self.budget.wall_s(self._confirming())))
 
     def _hopeless(self) -> bool:
-        all_fail = not self.front and self.failures >= MAX_FAILURES_AT_START
+        all_fail = self.failures >= (MAX_FAILURES_IN_A_ROW if self.front else MAX_FAILURES_AT_START)
         return all_fail or self.rejections >= MAX_REJECTIONS_IN_A_ROW
 
 
@@ -184,7 +194,7 @@ def _proposer(plan: SearchPlan, reference_ms: dict[str, float], stored_trials: i
     brief = Brief(plan.candidates, screen.excess, plan.small, settings.objectives, settings.seed, stored_trials)
     if sampler != "cost-aware" or not plan.candidates.dimensions:
         return OptunaProposer(brief, sampler) if sampler in SAMPLERS else Proposer(brief)
-    predictor = Predictor(screen.classes, plan.bench)
+    predictor = Predictor(screen.classes, plan.bench, partial(plan.pool.ask, "target"))
 
     def latency_ms(candidates: Sequence[Candidate]) -> list[float]:
         networks = [(one.architecture, plan.input(one)) for one in candidates]

@@ -21,7 +21,7 @@ def stock(study: StoredStudy, size: Size | None = None) -> dict[Link, Item]:
     if study.design:
         links = [variant.link for variant in study.design.variants]
     else:
-        links = [trial.link for trial in study.trials() if trial.state == "COMPLETE"]
+        links = [trial.link for trial in study.trials.all() if trial.state == "COMPLETE"]
         links += [link for link, cause in study.baselines.values() if not cause]
     if not links:
         raise UserError(f"the study '{study.name}' has no trained network yet")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator, with_config
 
 from lspsearch.config.settings import ImageSize, Number, Positive, Settings, Share, Size, Whole
 from lspsearch.data.naming import words
@@ -152,6 +152,7 @@ class Trunk:
     weights: bytes
 
 
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True)
 class Trained:
     confusion: list[list[int]]

@@ -1,0 +1,242 @@
+"""The contract between a driver and its workers: who gets which job, and what happens when one fails."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self, TypeVar
+
+from lspsearch import gate
+from lspsearch.errors import TrialFailure, UserError
+from lspsearch.executors.process import Crash, Job
+from lspsearch.progress import Progress
+
+T = TypeVar("T")
+Role = Literal["train", "target"]
+
+TRIES = 3
+_LOSSES = 10
+_GRACE_S = 15
+_WANTED = {"train": "a worker that trains", "target": "a worker marked as the target, by --resources target=1"}
+
+
+class Lost(Crash):
+    """The worker has left, which is seldom the job's fault."""
+
+
+class Worker(Protocol):
+    name: str
+    place: str
+    """Its hardware, which other workers may share."""
+    roles: set[Role]
+
+    def run(self, job: Job, keep: Path | None = None) -> Any:
+        """Raises Crash for a job that may be tried again, and UserError if this worker is not fit for it."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(eq=False)
+class _Order:
+    job: Job
+    role: Role
+    keep: Path | None = None
+    is_question: bool = False
+    future: Future[Any] = field(default_factory=Future)
+    crashed_at: list[str] = field(default_factory=list)
+    losses: int = 0
+
+
+class Pool:
+    """Each worker has a thread here that waits for it, so they stay busy while the driver's own thread is held up."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.used = False
+        self.delivered = 0
+        self._progress, self._notes = progress, deque[str]()
+        self._lock = threading.RLock()
+        self._threads: dict[Worker, ThreadPoolExecutor] = {}
+        self._idle: list[Worker] = []
+        self._queue: deque[_Order] = deque()
+        self._orders: dict[str, _Order] = {}
+        self._checks: dict[Role, dict[str, Job]] = {"train": {}, "target": {}}
+        self._passed: set[tuple[Worker, Job]] = set()
+        self._proven: set[tuple[Worker, Role]] = set()
+        self._refusals: dict[Role, list[str]] = {"train": [], "target": []}
+        self._unserved_since: dict[Role, float] = {}
+        self._announced: set[Role] = set()
+        self._failure: UserError | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._queue.clear()
+            workers = list(self._threads)
+            self._idle.clear()
+        for worker in workers:
+            self.remove(worker)
+
+    @property
+    def count(self) -> int:
+        """How many jobs it takes to keep all busy."""
+        with self._lock:
+            return max(1, sum(bool(worker.roles) for worker in self._threads))
+
+    def add(self, worker: Worker) -> None:
+        with self._lock:
+            self._threads[worker] = ThreadPoolExecutor(1)
+            self._idle.insert(0, worker)
+            self._dispatch()
+
+    def remove(self, worker: Worker) -> None:
+        with self._lock:
+            thread = self._threads.pop(worker, None)
+            self._idle = [other for other in self._idle if other is not worker]
+            self._dispatch()
+        if thread:
+            worker.close()
+            thread.shutdown(wait=False)
+
+    def require(self, role: Role, name: str, check: Job) -> None:
+        """Each worker runs the check before its next job in that role. One on which it raises UserError gets none."""
+        with self._lock:
+            self._checks[role] = self._checks[role] | {name: check}
+
+    def ask(self, role: Role, job: Callable[[], T]) -> T:
+        """Runs a job before all others, and waits for it."""
+        order = _Order(job, role, is_question=True)
+        with self._lock:
+            self._queue.appendleft(order)
+            self._dispatch()
+        with gate.paused():
+            while not self._wait([order], 0.5):
+                pass
+        return order.future.result()
+
+    def submit(self, key: str, role: Role, job: Job, keep: Path | None = None) -> None:
+        """Does nothing if the key is known. A training's result waits in the file `keep` until it has been taken."""
+        with self._lock:
+            self.used = True
+            if key not in self._orders:
+                self._orders[key] = _Order(job, role, keep)
+                self._queue.append(self._orders[key])
+                self._dispatch()
+
+    def finished(self, keys: Collection[str], timeout_s: float) -> Iterator[tuple[str, Any]]:
+        """Those of these that have ended, with their results or TrialFailures. Each is held until the next is asked."""
+        self._wait([self._orders[key] for key in keys], timeout_s)
+        for key in [key for key in keys if self._orders[key].future.done()]:
+            order = self._orders[key]
+            if (error := order.future.exception()) and not isinstance(error, TrialFailure):
+                del self._orders[key]
+                raise error
+            yield key, error or order.future.result()
+            del self._orders[key]
+            self.delivered += 1
+            if order.keep:
+                order.keep.unlink(missing_ok=True)
+
+    def holds_work(self) -> bool:
+        """Whether closing it would lose a training: one that is running, or one that is on no disk."""
+        trainings = ((order.future, order.keep) for order in self._orders.values() if order.keep)
+        return any(f.running() or (f.done() and not f.exception() and not file.exists()) for f, file in trainings)
+
+    def note(self, text: str) -> None:
+        """From any thread."""
+        self._notes.append(text)
+
+    def fail(self, error: UserError) -> None:
+        self._failure = error
+
+    def _wait(self, orders: list[_Order], timeout_s: float) -> bool:
+        done = wait([order.future for order in orders], timeout_s, FIRST_COMPLETED).done
+        with self._lock:
+            for role in self._checks:
+                self._look_for(role)
+        while self._notes:
+            self._progress.note(self._notes.popleft())
+        if self._failure and not done:
+            raise self._failure
+        return bool(done)
+
+    def _look_for(self, role: Role) -> None:
+        """Workers may yet come, so it waits. But if all that came were refused, it is the set-up that is wrong."""
+        if any(role in worker.roles for worker in self._threads) or all(order.role != role for order in self._queue):
+            self._unserved_since.pop(role, None)
+            self._announced.discard(role)
+            return
+        waited_s = time.monotonic() - self._unserved_since.setdefault(role, time.monotonic())
+        if waited_s > 2 and role not in self._announced:
+            self._announced.add(role)
+            self.note(f"Waiting for {_WANTED[role]}")
+        if waited_s > _GRACE_S and self._refusals[role] and all(own != role for _, own in self._proven):
+            self.fail(UserError("every worker was refused:" + "".join(f"\n  {line}" for line in self._refusals[role])))
+
+    def _dispatch(self) -> None:
+        for order in list(self._queue):
+            if not self._idle:
+                break
+            able = [worker for worker in self._threads if order.role in worker.roles]
+            # Its last try is on other hardware if there is any, so that one bad card fails no trial.
+            able = [worker for worker in able if order.crashed_at.count(worker.place) < TRIES - 1] or able
+            if worker := next((worker for worker in reversed(self._idle) if worker in able), None):
+                self._queue.remove(order)
+                self._idle.remove(worker)
+                self._threads[worker].submit(self._serve, worker, order)
+
+    def _serve(self, worker: Worker, order: _Order) -> None:
+        if not order.future.running():
+            order.future.set_running_or_notify_cancel()
+        result, error = None, None
+        try:
+            result = self._run(worker, order)
+        except Exception as raised:
+            error = raised
+        with self._lock:
+            if isinstance(error, UserError | Crash):
+                error = self._blamed(worker, order, error)
+                if not error:
+                    self._queue.appendleft(order)
+            elif not error:
+                order.future.set_result(result)
+            if error:
+                order.future.set_exception(error)
+            if worker in self._threads:
+                self._idle.append(worker)
+            self._dispatch()
+
+    def _run(self, worker: Worker, order: _Order) -> Any:
+        for check in self._checks[order.role].values():
+            if (worker, check) not in self._passed:
+                worker.run(check)
+                self._passed.add((worker, check))
+        if not order.is_question:
+            with self._lock:
+                self._proven.add((worker, order.role))
+        return worker.run(order.job, order.keep)
+
+    def _blamed(self, worker: Worker, order: _Order, error: UserError | Crash) -> Exception | None:
+        """What the job ends with, or None if it is to be tried again."""
+        if isinstance(error, UserError):
+            return self._refuse(worker, order.role, error)
+        if isinstance(error, Lost):
+            order.losses += 1
+        else:
+            order.crashed_at.append(worker.place)
+        if len(order.crashed_at) == TRIES or order.losses == _LOSSES:
+            cause = f"{error}, on the last of {len(order.crashed_at) + order.losses} tries"
+            return UserError(f"{worker.name}: {cause}") if order.is_question else TrialFailure(cause)
+        self.note(f"A job on {worker.name} is tried again: {error}")
+        return None
+
+    def _refuse(self, worker: Worker, role: Role, error: UserError) -> Exception | None:
+        worker.roles.discard(role)
+        self._proven.discard((worker, role))
+        self._refusals[role].append(f"{worker.name}: {error}")
+        self.note(f"Refused {self._refusals[role][-1]}")
+        return None

@@ -1,0 +1,28 @@
+"""Keeps a finished training on disk until the database has it, so that it outlasts a kill and an outage."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from lspsearch.config.files import write_whole
+from lspsearch.errors import UserError
+from lspsearch.machine import cache_folder
+from lspsearch.training.recipe import Trained
+
+_FORM = TypeAdapter(Trained)
+
+
+def path(training: str) -> Path:
+    return cache_folder("unstored") / "trainings" / f"{training}.json"
+
+
+def kept(file: Path, job: Callable[[], Trained]) -> Trained:
+    """What the file holds, or else the job's result, which it then holds."""
+    with suppress(OSError, ValidationError):
+        return _FORM.validate_json(file.read_bytes())
+    trained = job()
+    with suppress(UserError):  # on a full disk, the driver holds on to it
+        write_whole(file, _FORM.dump_json(trained))
+    return trained
