@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 import lspsearch
+from lspsearch.api import SILENT
 from lspsearch.config.files import dump
 from lspsearch.data import samples
 from lspsearch.errors import TrialFailure
@@ -42,24 +43,24 @@ class InlineWorkers(Local):
         yield key, result
 
 
-def study(name, classes, **sections):
+def study(name, classes, progress=SILENT, **sections):
     """Runs a study of `lightseg-small` in the working folder, on noise with these class names."""
     folder = Path(f"data-{len(classes)}")
     if not folder.exists():
-        _write_data(folder, len(classes))
+        write_data(folder, len(classes))
     data = {"path": str(folder), "size": "{}x{}".format(*_SIZE), "classes": list(classes)}
     Path("simulated.yaml").write_text(dump({"name": name, "space": "lightseg-small", "data": data} | sections))
     with (
         patch.object(placement, "Local", InlineWorkers),
-        patch.object(jobs, "train", _train),
-        patch.object(latency, "measure", _measure),
+        patch.object(jobs, "train", train),
+        patch.object(latency, "measure", measure),
         patch.object(latency, "glance", lambda *_: 0),
         patch.object(anchor, "reference_ms", lambda *_: 1.0),
     ):
-        return lspsearch.run("simulated.yaml", workers=1)
+        return lspsearch.run("simulated.yaml", workers=1, progress=progress)
 
 
-def _write_data(folder, classes):
+def write_data(folder, classes):
     rng = np.random.default_rng(0)
     for split in ("train", "val"):
         for n in range(6):
@@ -69,16 +70,16 @@ def _write_data(folder, classes):
                 Image.fromarray(pixels).save(folder / kind / split / f"{split}{n}.png")
 
 
-def _measure(architecture, classes, size, bench):
+def measure(architecture, classes, size, bench):
     luck = np.random.default_rng(int(architecture.digest, 16)).lognormal(0, 0.1)
     ratio = luck * (25 * counts.gflops(architecture, classes, size) + 0.1 * len(list(architecture.blocks())))
     return Timing(ratio, ratio / 50, ratio, 1, 20)
 
 
-def _train(architecture, cache, recipe, compute, seed, trunk):
+def train(architecture, cache, recipe, compute, seed, trunk, diverging=True):
     """IoU rises with the logarithm of GFLOPs. One network in fifty diverges."""
     digest, classes = int(architecture.digest, 16), len(cache.classes)
-    if digest % 50 == 7:
+    if diverging and digest % 50 == 7:
         raise TrialFailure("diverged: the loss was nan by step 20")
     rng = np.random.default_rng([digest, seed])
     level = 0.75 + 0.04 * np.log(counts.gflops(architecture, classes, cache.size)) + rng.normal(0, 0.006)

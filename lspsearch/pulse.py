@@ -3,8 +3,8 @@
 from collections.abc import Iterator, MutableSequence
 from contextlib import contextmanager
 
-BEATS, WAITS = 0, 1
-_signs: MutableSequence[int] = [0, 0]
+BEATS, WAITS, JOBS = range(3)
+_signs: MutableSequence[int] = [0, 0, 0]
 
 
 def share(signs: MutableSequence[int]) -> None:

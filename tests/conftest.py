@@ -6,6 +6,7 @@ import pytest
 from helpers import write_camvid, write_study
 from sqlalchemy import Engine, event
 
+from benchmarks import servers
 from benchmarks.simulated import InlineWorkers
 from lspsearch.profiling import latency
 from lspsearch.study import placement
@@ -43,6 +44,14 @@ def study(tmp_path):
     """study.yaml in the working folder, on a tiny dataset in CamVid's layout."""
     write_camvid(tmp_path / "data")
     return write_study(tmp_path / "study.yaml")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not servers.POSTGRES:
+        pytest.skip("PostgreSQL is not installed")
+    with servers.Postgres() as server:
+        yield server
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@ import socket
 import subprocess
 import sys
 import textwrap
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 import lspsearch
+from benchmarks.servers import free_port, wait_until
 from lspsearch.config import files
 from lspsearch.config.settings import Size
 from lspsearch.data import samples
@@ -124,18 +124,10 @@ def cli(*arguments, check=True):
     return done
 
 
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
-
-
 @contextmanager
 def dashboard(plain=False):
     """Serves lspsearch.db on a free port, through our command or through Optuna's own."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     theirs = [Path(sys.executable).with_name("optuna-dashboard"), "sqlite:///lspsearch.db", "--quiet"]
     command = [*theirs, "--artifact-dir", "lspsearch-artifacts"] if plain else [*COMMAND, "dashboard"]
 

@@ -11,6 +11,8 @@ import psutil
 import pytest
 from helpers import COMMAND, cli, wait_until
 
+from benchmarks.servers import is_gone
+
 
 def states():
     with (
@@ -23,12 +25,6 @@ def states():
 
 def rows(study):
     return json.loads(cli("results", study, "--format", "json").stdout)
-
-
-def is_gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.mark.parametrize("how", ["kill -9", "Ctrl-C"])

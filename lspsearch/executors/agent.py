@@ -10,8 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from distributed import get_worker
-
 from lspsearch.executors.process import Process
 from lspsearch.keys import content_key
 
@@ -41,20 +39,17 @@ class Agent:
         return Agent, self._arguments
 
     def __call__(self, job: bytes) -> bytes:
+        from distributed import get_worker  # which the child has no use for
+
         worker = get_worker()
         task = worker.state.tasks[worker.get_current_task()]
         # Dask's workers are daemons, which may have no children lest those be left behind. Ours ends with its parent.
         multiprocessing.current_process().daemon = False
         try:
-            return pickle.dumps(self._process.run(partial(_run, job), lambda: task.state != "cancelled"))
+            return pickle.dumps(self._process.run(job, lambda: task.state != "cancelled"))
         except Exception as error:
             return pickle.dumps(error)
 
 
 def _search(folders: list[str]) -> None:
     sys.path += folders
-
-
-def _run(job: bytes) -> Any:
-    """Unpickled in the child, so that Dask's own process never loads torch."""
-    return pickle.loads(job)()

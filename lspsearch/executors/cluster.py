@@ -12,14 +12,13 @@ from typing import Any
 
 from lspsearch.errors import UserError
 from lspsearch.executors import spool
-from lspsearch.executors.pool import Lost, Pool, Role
-from lspsearch.executors.process import IDLE_S, Job
+from lspsearch.executors.agent import release
+from lspsearch.executors.pool import Pool, Role
+from lspsearch.executors.process import IDLE_S, Job, Lost
 from lspsearch.progress import Progress
 
 try:
     from distributed import Client, KilledWorker
-
-    from lspsearch.executors.agent import release
 except ImportError:
     raise UserError("--scheduler needs Dask. In a clone of lspsearch, run: pip install '.[cluster]'") from None
 

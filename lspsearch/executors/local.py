@@ -1,5 +1,6 @@
 """Workers on this machine."""
 
+import pickle
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -38,7 +39,7 @@ class _Worker:
         self._process = Process(None if gpu is None else partial(devices.use_gpu, gpu))
 
     def run(self, job: Job, keep: Path | None = None) -> Any:
-        return self._process.run(partial(spool.kept, keep, job) if keep else job)
+        return self._process.run(pickle.dumps(partial(spool.kept, keep, job) if keep else job))
 
     def close(self) -> None:
         self._process.close()

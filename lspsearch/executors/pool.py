@@ -11,7 +11,7 @@ from typing import Any, Literal, Protocol, Self, TypeVar
 
 from lspsearch import gate
 from lspsearch.errors import TrialFailure, UserError
-from lspsearch.executors.process import Crash, Job
+from lspsearch.executors.process import Crash, Job, Lost
 from lspsearch.progress import Progress
 
 T = TypeVar("T")
@@ -21,10 +21,6 @@ TRIES = 3
 _LOSSES = 10
 _GRACE_S = 15
 _WANTED = {"train": "a worker that trains", "target": "a worker marked as the target, by --resources target=1"}
-
-
-class Lost(Crash):
-    """The worker has left, which is seldom the job's fault."""
 
 
 class Worker(Protocol):

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import importlib
 import multiprocessing
 import os
 import pickle
@@ -12,6 +11,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,10 @@ class Crash(Exception):
     """A job ended with no result, and may do better in another process."""
 
 
+class Lost(Crash):
+    """Its worker left, or died before the job began, so the job is seldom to blame."""
+
+
 class Process:
     def __init__(self, prepare: Job | None = None) -> None:
         """`prepare` runs first in each new child."""
@@ -40,12 +44,13 @@ class Process:
         self._child: multiprocessing.process.BaseProcess | None = None
         self._changing, self._closed = threading.Lock(), False
 
-    def run(self, job: Job, wanted: Callable[[], bool] = lambda: True) -> Any:
-        """The child ends with the thread that first called this, so that has to be one that stays."""
+    def run(self, job: bytes, wanted: Callable[[], bool] = lambda: True) -> Any:
+        """Runs a pickled job. The child ends with the thread that started it, so call this from one that stays."""
         child, ended, verdicts = self._started(), threading.Event(), list[str]()
         threading.Thread(target=self._watch, args=(child, ended, wanted, verdicts), daemon=True).start()
+        begun = self._signs[pulse.JOBS]
         try:
-            self._pipe.send(job)
+            self._pipe.send_bytes(job)
             result = self._pipe.recv()
         except (EOFError, OSError):
             child.join()
@@ -53,7 +58,8 @@ class Process:
                 raise UserError(
                     "a worker could not start. In a script, call run() under `if __name__ == '__main__':`."
                 ) from None
-            raise Crash(verdicts[0] if verdicts else _death(child.exitcode or 0)) from None
+            kind = Lost if self._signs[pulse.JOBS] == begun else Crash
+            raise kind(verdicts[0] if verdicts else _death(child.exitcode or 0)) from None
         finally:
             ended.set()
         if isinstance(result, Crash):  # an error of CUDA's, for one, spoils all later jobs in its process
@@ -78,7 +84,7 @@ class Process:
                 raise Crash("its worker was stopped")
             if not (self._child and self._child.is_alive()):
                 self._pipe, theirs = self._context.Pipe()
-                self._signs: Any = self._context.RawArray("q", 2)
+                self._signs: Any = self._context.RawArray("q", 3)
                 child = self._context.Process(target=_serve, args=(theirs, self._signs, self._prepare), daemon=True)
                 with theirs:
                     child.start()
@@ -116,19 +122,19 @@ def _serve(pipe: Connection, signs: Any, prepare: Job | None) -> None:
     pulse.beat()
     machine.keep_freed_memory()
 
-    def start() -> None:
-        with gate.working():
-            importlib.import_module("lspsearch.training.loop")
-            if prepare:
+    def run(request: bytes) -> Any:
+        with gate.working():  # the first one imports torch
+            if prepare and not signs[pulse.JOBS]:
                 prepare()
-        gc.freeze()  # or every full collection would walk all of torch's objects
+            job = pickle.loads(request)
+        if not signs[pulse.JOBS]:
+            gc.freeze()  # or every full collection would walk all of torch's objects
+        signs[pulse.JOBS] += 1
+        return job()
 
-    trouble = _outcome(start)
     with suppress(EOFError, OSError):
-        while request := pipe.recv_bytes():
-            pulse.beat()
-            trouble = trouble and _outcome(start)
-            pipe.send(trouble or _outcome(lambda: pickle.loads(request)()))
+        while True:
+            pipe.send(_outcome(partial(run, pipe.recv_bytes())))
 
 
 def _outcome(job: Job) -> Any:

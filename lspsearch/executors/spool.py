@@ -1,13 +1,12 @@
 """Keeps a finished training on disk until the database has it, so that it outlasts a kill and an outage."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from lspsearch.config.files import write_whole
-from lspsearch.errors import UserError
 from lspsearch.machine import cache_folder
 from lspsearch.training.recipe import Trained
 
@@ -23,6 +22,11 @@ def kept(file: Path, job: Callable[[], Trained]) -> Trained:
     with suppress(OSError, ValidationError):
         return _FORM.validate_json(file.read_bytes())
     trained = job()
-    with suppress(UserError):  # on a full disk, the driver holds on to it
-        write_whole(file, _FORM.dump_json(trained))
+    scratch = file.with_suffix(f".{os.getpid()}")
+    try:
+        file.parent.mkdir(exist_ok=True)
+        scratch.write_bytes(_FORM.dump_json(trained))
+        scratch.replace(file)
+    except OSError:  # on a full disk, the pool holds on to it
+        scratch.unlink(missing_ok=True)
     return trained

@@ -14,6 +14,7 @@ from lspsearch.study.sampling import Brief, Identity, Proposer
 _DOUBT = 1.03
 # So is one that is this much further over, once no other is left; and any is, until there are this many timings.
 _HOPE, _SURE = 1.1, 5
+_MAX_KNOWN = 10_000
 
 Cost = Callable[[Sequence[Candidate]], Sequence[float]]
 
@@ -36,6 +37,9 @@ class CostAwareProposer(Proposer):
         self.measured_ms: dict[Choice, float] = {}
 
     def propose(self) -> Candidate | None:
+        if len(self.chooser.known) > _MAX_KNOWN + 2 * len(self.trials):  # each proposal adds a few hundred
+            self.chooser.known.clear()
+            self.networks.clear()
         known = self.chooser.legal(self.trials.values())
         tried = [Tried(known[at], self.scores.get(key)) for key, at in self.trials.items() if at in known]
         limits = []
@@ -66,6 +70,10 @@ class CostAwareProposer(Proposer):
     def _describe(self, choices: Sequence[Choice]) -> list[Known | None]:
         drawn = {choice: self.candidates.get(self._values(choice)) for choice in choices}
         allowed = {choice: one for choice, one in drawn.items() if one and self.brief.excess(one) <= 0}
+        if len(self.seen) > len(self.trials):  # some are excluded
+            allowed = {
+                c: one for c, one in allowed.items() if (key := one.identity) in self.trials or key not in self.seen
+            }
         columns = [cost(list(allowed.values())) for cost in self.costs.values()]
         known = {
             choice: Known(self._levels(choice, candidate), costs)

@@ -38,6 +38,8 @@ class Proposer:
         self.brief, self.candidates = brief, brief.candidates
         self.distributions = {name: distribution(parameter) for name, parameter in self.candidates.dimensions.items()}
         self.seen: set[Identity] = set()
+        self.drawn: set[int] = set()
+        """A hash of each trial's choices, by which a resumed sweep passes them without making their networks."""
         # A resumed sampler with the same seed would replay its first draws.
         self.rng = random.Random(f"{brief.seed} {brief.stored_trials}")
         self.sweep = self._shuffled(brief.seed)
@@ -48,7 +50,11 @@ class Proposer:
 
     def remember(self, identity: Identity, choices: Values) -> None:
         """Notes a trial that has begun."""
+        self.exclude(identity, choices)
+
+    def exclude(self, identity: Identity, choices: Values) -> None:
         self.seen.add(identity)
+        self.drawn.add(_mark(choices))
 
     def tell(self, identity: Identity, measured: Mapping[str, float], excess: float) -> None:
         """`excess` is above 0 for a network that was over a limit or failed."""
@@ -60,7 +66,7 @@ class Proposer:
         sweep = self.sweep if listed else itertools.islice(self.sweep, _TRIES // 10)
         near_small = itertools.islice(self.near(self.brief.small.choices), 0 if listed else _TRIES)
         for choices in itertools.chain(preferred, sweep, near_small):
-            candidate = self.candidates.get(choices)
+            candidate = None if _mark(choices) in self.drawn else self.candidates.get(choices)
             if candidate and candidate.identity not in self.seen and self.brief.excess(candidate) <= 0:
                 self.remember(candidate.identity, choices)
                 return candidate
@@ -81,6 +87,10 @@ class Proposer:
             return (combination(dimensions, index) for index in random.Random(seed).sample(range(total), total))
         rng = random.Random(self.rng.random())
         return (combination(dimensions, rng.randrange(total)) for _ in itertools.count())
+
+
+def _mark(choices: Values) -> int:
+    return hash(repr(sorted(choices.items())))
 
 
 def distribution(parameter: Parameter) -> BaseDistribution:

@@ -13,7 +13,7 @@ from lspsearch.profiling.predicted import Predictor
 from lspsearch.progress import Outcome, Progress, Status
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
-from lspsearch.storage.trials import UNFINISHED
+from lspsearch.storage.trials import UNFINISHED, StoredTrial
 from lspsearch.study.budget import Budget
 from lspsearch.study.candidate import Candidate
 from lspsearch.study.config import CONFIRMING_SHARE
@@ -27,6 +27,7 @@ from lspsearch.study.series import Series
 
 MAX_FAILURES_AT_START, MAX_FAILURES_IN_A_ROW = 8, 20
 MAX_REJECTIONS_IN_A_ROW = 50
+_RECALLED = 1000
 
 
 class Search:
@@ -42,7 +43,8 @@ class Search:
         self.exhausted = False
         trials, (networks, exact) = stored.trials.all(), plan.candidates.size()
         self.begun = len(trials)
-        self.finalists = [trial.link.training for trial in trials if trial.number in stored.finalists]
+        finalists = set(stored.finalists)
+        self.finalists = [trial.link.training for trial in trials if trial.number in finalists]
         self.last_cause = ""
         budget.total = min(filter(None, (plan.search.trials, networks if exact else None)), default=None)
         self.proposer = _proposer(plan, stored.reference_ms, len(trials))
@@ -50,13 +52,7 @@ class Search:
             ledger.add_network(candidate)
             self.queue.append(Task(name, candidate, plan.link(candidate)))
         stored.set_baselines({task.name: (task.link, None) for task in self.queue})
-        for trial in trials:
-            self.proposer.remember((trial.link.architecture, trial.link.size), trial.choices)
-            if trial.state not in UNFINISHED:
-                self._learn(trial.link, trial.state, trial.attributes)
-            elif unfinished := plan.candidates.get(trial.choices):
-                self.queue.append(self._trial(unfinished, trial.number))
-        self._join_front({trial.link.training: trial.attributes for trial in trials if trial.state == "COMPLETE"})
+        self._resume(trials)
 
     def next(self, unfinished: Sequence[Task]) -> Task | None:
         if self.queue:
@@ -153,6 +149,21 @@ class Search:
             self._keep_weights([])
 
         return Series(fresh, self.ledger, self.budget, self.progress, record)
+
+    def _resume(self, trials: list[StoredTrial]) -> None:
+        """The sampler learns from the front and the latest trials. Of the others it knows only not to repeat them."""
+        self._join_front({trial.link.training: trial.attributes for trial in trials if trial.state == "COMPLETE"})
+        for trial in trials:
+            identity, finished = (trial.link.architecture, trial.link.size), trial.state not in UNFINISHED
+            if finished and trial.number < len(trials) - _RECALLED and trial.link.training not in self.front:
+                self.proposer.exclude(identity, trial.choices)
+                self.budget.done += trial.state != "PRUNED"
+                continue
+            self.proposer.remember(identity, trial.choices)
+            if finished:
+                self._learn(trial.link, trial.state, trial.attributes)
+            elif unfinished := self.plan.candidates.get(trial.choices):
+                self.queue.append(self._trial(unfinished, trial.number))
 
     def _trial(self, candidate: Candidate, number: int) -> Task:
         limit = self.settings.limits.latency_ms
