@@ -57,7 +57,7 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c shared_buffers=16MB"
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c shared_buffers=16MB -c fsync=off"
         self.call("pg_ctl", "start", "--log", os.devnull, "--options", options)
 
     def crash(self):

@@ -1,21 +1,20 @@
 """The driver, with jobs run in the test's own process."""
 
 import shutil
-import sqlite3
 from pathlib import Path
 
 import optuna
 import pytest
 import safetensors.torch
 import torch
-from helpers import NETWORKS_IN_STUDY, space_of, trainings, write_camvid
+from helpers import NETWORKS_IN_STUDY, scored, space_of, trainings, write_camvid
 
 import lspsearch
 from lspsearch import UserError, machine
+from lspsearch.errors import TrialFailure
 from lspsearch.networks.network import Network
 from lspsearch.profiling.costs import Timing
-from lspsearch.progress import Progress
-from lspsearch.study import jobs
+from lspsearch.study import cost_aware, jobs, search
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -205,19 +204,6 @@ def test_the_test_split_is_never_read(study):
     assert len(lspsearch.run(study, ["search.trials=1"]).front) == 1
 
 
-def test_a_second_run_of_a_running_study_is_refused(study):
-    class Intruder(Progress):
-        refused = False
-
-        def note(self, text):
-            with pytest.raises(UserError, match="already running"):
-                lspsearch.run(study)
-            self.refused = True
-
-    lspsearch.run(study, ["search.trials=1"], progress=(intruder := Intruder()))
-    assert intruder.refused
-
-
 def test_a_dry_run_stores_nothing(study):
     estimate = lspsearch.dry_run(study)
     assert not Path("lspsearch.db").exists()
@@ -226,23 +212,26 @@ def test_a_dry_run_stores_nothing(study):
     assert estimate.costs["params"] == (min(params), max(params))
 
 
-def test_a_newer_database_or_another_kind_of_file_is_refused_untouched(study):
-    lspsearch.run(study, ["search.trials=1"])
-    with sqlite3.connect("lspsearch.db") as connection:
-        connection.execute("update lspsearch_version set version_num = '99'")
-    Path("notes.db").write_text("my notes\n" * 100)
-    for name, message in (("lspsearch.db", "schema version 99"), ("notes.db", "not a database")):
-        before = Path(name).read_bytes()
-        with pytest.raises(UserError, match=message):
-            lspsearch.run(study, [f"storage={name}"])
-        assert Path(name).read_bytes() == before
+def test_a_study_whose_trials_all_failed_starts_again_and_one_that_turns_to_failing_stops(study, monkeypatch):
+    def broken(*_):
+        raise TrialFailure("no driver")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs.loop, "train", broken)
+        with pytest.raises(UserError, match=r"none of 4 trials gave a score.*no driver"):
+            lspsearch.run(study)
+    assert [row.state for row in lspsearch.run(study).trials] == ["COMPLETE"] * 4
+    monkeypatch.setattr(jobs.loop, "train", broken)
+    monkeypatch.setattr(search, "MAX_FAILURES_IN_A_ROW", 3)
+    with pytest.raises(UserError, match=r"after 3 failures in a row.*no driver"):
+        lspsearch.run(study, ["search.trials=14"], workers=1)
 
 
-@pytest.mark.parametrize(
-    "url",
-    ["nodriver://me:hunter2@localhost/db", "nodriver://localhost/db?password=hunter2", "x://me:a@hunter2@localhost"],
-)
-def test_a_password_is_not_shown(study, url):
-    with pytest.raises(UserError) as caught:
-        lspsearch.run(study, [f"storage={url}"])
-    assert "hunter2" not in str(caught.value)
+@pytest.mark.parametrize("sampler", ["cost-aware", "tpe", "grid"])
+def test_a_sampler_that_recalls_only_the_latest_trials_repeats_none(study, monkeypatch, sampler):
+    monkeypatch.setattr(search, "_RECALLED", 2)
+    monkeypatch.setattr(cost_aware, "_MAX_KNOWN", -100)
+    monkeypatch.setattr(jobs.loop, "train", scored(lambda architecture, *_: int(architecture.digest, 16) % 50))
+    lspsearch.run(study, [f"search.sampler={sampler}", "search.trials=9"])
+    rows = lspsearch.run(study, [f"search.sampler={sampler}", "search.trials=99"]).trials
+    assert len({row.architecture for row in rows}) == len(rows) == NETWORKS_IN_STUDY

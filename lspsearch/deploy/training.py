@@ -70,13 +70,15 @@ def train(request: Request, source: Source, out: Path, init: Path | None, force:
         if not (record := None if force else folder.record(out)):
             folder.require_free(out, force)
             compute = compute_for(given.model_copy(update={"threads": given.threads or machine.cores()}), 0, section)
-            record = {"asked": asked, "compute": asdict(compute), "numerics": NUMERICS}
+            record = {"format": weights.FORMAT, "asked": asked, "compute": asdict(compute), "numerics": NUMERICS}
+        elif record["format"] > weights.FORMAT:
+            raise UserError(f"{out}: was written by a newer lspsearch. Upgrade to open it.")
         elif changes := list(differences(record["asked"], json.loads(json.dumps(asked)))):
             listed = "".join(f"\n  {change}" for change in changes[:12])
             raise UserError(f"{out} holds a training with other settings:{listed}\nChoose another --out, or --force.")
         if "result" not in record or not (out / folder.MODEL).exists():
             if record["numerics"] != NUMERICS:
-                raise UserError(f"{out}: another version of lspsearch began this training. Start again with --force.")
+                progress.note("Another version of lspsearch began this training, so it will end a little differently.")
             try:
                 with devices.memory_failures("training"):
                     _Run(request, prepare(source, candidate.size, progress), out, record, start, progress).finish()

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lspsearch.errors import UserError
+from lspsearch.errors import UserError, is_full_disk
 from lspsearch.executors import spool
 from lspsearch.executors.agent import release
 from lspsearch.executors.pool import Pool, Role
@@ -113,5 +113,5 @@ class _Worker:
             self._agent = None
             raise Lost("its worker left") from None
         if isinstance(result, Exception):
-            raise result
+            raise UserError(f"its disk is full: {result}") if is_full_disk(result) else result
         return result

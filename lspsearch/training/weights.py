@@ -16,6 +16,7 @@ from lspsearch.space.architecture import Architecture
 
 KEY = "lspsearch"
 FORMAT = 1
+"""Of a model, and of the folder and the checkpoint that a full training writes."""
 
 
 class Card(Settings):
