@@ -22,9 +22,8 @@ from benchmarks import simulated
 from benchmarks.common import finish
 from benchmarks.servers import Dask, wait_until
 from lspsearch.config.files import dump
-from lspsearch.executors import agent
+from lspsearch.executors import admission, agent, jobs
 from lspsearch.profiling import counts, latency, predicted
-from lspsearch.study import admission, jobs
 
 WORKERS = 64
 one_at_a_time = threading.Lock()

@@ -15,14 +15,14 @@ from lspsearch.config.files import argument
 from lspsearch.config.settings import Size
 from lspsearch.data.cache import prepare
 from lspsearch.errors import TrialFailure
+from lspsearch.executors import jobs
 from lspsearch.executors.local import Local
+from lspsearch.planning.resources import batch_pixels, compute_for
 from lspsearch.profiling import latency
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.progress import Progress
 from lspsearch.space.resolve import Overrun
 from lspsearch.space.space import Space
-from lspsearch.study import jobs
-from lspsearch.study.resources import batch_pixels, compute_for
 from lspsearch.training.metrics import scores
 from lspsearch.training.recipe import TrainingSettings
 

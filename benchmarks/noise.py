@@ -13,8 +13,8 @@ import lspsearch
 from benchmarks import plain
 from lspsearch.analysis.blocked import Blocked
 from lspsearch.config.files import dump
-from lspsearch.study.config import StudyFile
-from lspsearch.study.variants import Variants
+from lspsearch.planning.config import StudyFile
+from lspsearch.planning.variants import Variants
 
 FIRST_SEED, SEEDS = 10, 4  # the protocols were chosen on others
 STUDY = {

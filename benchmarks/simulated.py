@@ -12,10 +12,11 @@ from lspsearch.api import SILENT
 from lspsearch.config.files import dump
 from lspsearch.data import samples
 from lspsearch.errors import TrialFailure
+from lspsearch.executors import jobs
 from lspsearch.executors.local import Local
+from lspsearch.planning import placement
 from lspsearch.profiling import anchor, counts, latency
 from lspsearch.profiling.costs import Timing
-from lspsearch.study import jobs, placement
 from lspsearch.training.recipe import LOSS_STEPS, Trained
 
 _SIZE = (96, 128)

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from lspsearch.analysis.catalogue import Summary
     from lspsearch.analysis.rows import Results
     from lspsearch.data.source import Source
+    from lspsearch.planning.kinds import AnyPlan
     from lspsearch.profiling.field import Field
     from lspsearch.profiling.profile import Profile
     from lspsearch.study.choosing import Choice
     from lspsearch.study.estimate import Estimate
-    from lspsearch.study.planning import AnyPlan
 
 Name = str | os.PathLike[str]
 """A file, or the name of something shipped."""
@@ -46,7 +46,7 @@ def init(
 ) -> Source:
     """Writes a study file for a dataset's folder, sized to this machine. Returns what was found in the folder."""
     from lspsearch.data.folders import in_use
-    from lspsearch.study import drafting
+    from lspsearch.planning import drafting
 
     with in_use():
         return drafting.init(os.fspath(data), Path(out), time, max_latency, format, set, force, progress)
@@ -66,7 +66,7 @@ def check_data(
     from lspsearch.data.folders import in_use
     from lspsearch.data.locating import locate
     from lspsearch.data.settings import ReadSettings
-    from lspsearch.study.config import data_section
+    from lspsearch.planning.config import data_section
 
     node = data_section(os.fspath(data), format, set)
     settings = node.parse(ReadSettings)
@@ -279,10 +279,10 @@ def _planned(
     from lspsearch.config.files import override
     from lspsearch.data.folders import in_use
     from lspsearch.data.locating import locate
-    from lspsearch.study.candidates import Candidates
-    from lspsearch.study.config import StudyFile
+    from lspsearch.planning.candidates import Candidates
+    from lspsearch.planning.config import StudyFile
+    from lspsearch.planning.variants import Variants
     from lspsearch.study.lookup import stored_definition
-    from lspsearch.study.variants import Variants
 
     if workers is not None and workers < 1:
         raise UserError(f"workers must be 1 or more, or None for as many as fit the machine, not {workers}")
@@ -299,8 +299,8 @@ def _planned(
     stored = stored_definition(study, to_run)
     with in_use():
         layout = locate(study.settings.data, study.root.at("data"), progress, train, val)
-        from lspsearch.study.placement import pool_for
-        from lspsearch.study.planning import make_plan
+        from lspsearch.planning.kinds import make_plan
+        from lspsearch.planning.placement import pool_for
 
         with pool_for(study, stored, scheduler, progress) as pool:
             yield make_plan(study, asked, layout, pool, progress)

@@ -8,8 +8,8 @@ from sqlalchemy import Engine, event
 
 from benchmarks import servers
 from benchmarks.simulated import InlineWorkers
+from lspsearch.planning import placement
 from lspsearch.profiling import latency
-from lspsearch.study import placement
 
 
 @pytest.fixture(scope="session", autouse=True)

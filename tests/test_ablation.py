@@ -16,10 +16,10 @@ import lspsearch
 from lspsearch import UserError
 from lspsearch.config import files
 from lspsearch.errors import TrialFailure
+from lspsearch.executors import jobs
+from lspsearch.planning.config import StudyFile
+from lspsearch.planning.variants import Variants
 from lspsearch.progress import Progress
-from lspsearch.study import jobs
-from lspsearch.study.config import StudyFile
-from lspsearch.study.variants import Variants
 
 pytestmark = pytest.mark.usefixtures("inline")
 

@@ -10,7 +10,7 @@ from helpers import STUDY, cli
 import lspsearch
 from lspsearch import UserError
 from lspsearch.config.settings import Size
-from lspsearch.study.config import StudyFile
+from lspsearch.planning.config import StudyFile
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,8 @@ def test_the_command_line_exits_2_with_one_message(study):
     ("code", "absent"),
     [
         ("import lspsearch.cli", "torch optuna pydantic numpy"),
-        ("import lspsearch.study.candidates", "torch optuna"),
-        ("import lspsearch.study.plan", "optuna pandas"),
+        ("import lspsearch.planning.candidates", "torch optuna"),
+        ("import lspsearch.planning.plan", "optuna pandas"),
         ("import lspsearch.reporting.page, lspsearch.study.lookup", "torch"),
     ],
 )

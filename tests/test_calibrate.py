@@ -11,7 +11,7 @@ from scipy import stats
 import lspsearch
 from lspsearch import UserError
 from lspsearch.errors import TrialFailure
-from lspsearch.study import jobs
+from lspsearch.executors import jobs
 
 pytestmark = pytest.mark.usefixtures("inline")
 

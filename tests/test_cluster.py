@@ -11,10 +11,10 @@ import lspsearch
 from benchmarks.servers import Dask, free_port
 from lspsearch import UserError, machine
 from lspsearch.config.files import argument
+from lspsearch.executors import admission
 from lspsearch.executors import cluster as clusters
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.progress import Progress
-from lspsearch.study import admission
 
 
 def test_workers_come_and_go_and_the_scores_are_a_local_runs(study, tmp_path, request):

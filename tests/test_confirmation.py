@@ -11,7 +11,7 @@ import lspsearch
 from lspsearch import UserError
 from lspsearch.analysis.confirmation import add_uncertainty
 from lspsearch.analysis.rows import TrialRow
-from lspsearch.study import jobs
+from lspsearch.executors import jobs
 
 pytestmark = pytest.mark.usefixtures("inline")
 

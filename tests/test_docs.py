@@ -10,11 +10,11 @@ from lspsearch.config import files
 from lspsearch.config.settings import Size
 from lspsearch.data import tables
 from lspsearch.data.settings import DataSettings
+from lspsearch.planning.candidates import Candidates
+from lspsearch.planning.config import AblationSettings, StudyFile, StudySettings
+from lspsearch.planning.variants import Variants
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.blocks import BLOCKS, HEADS
-from lspsearch.study.candidates import Candidates
-from lspsearch.study.config import AblationSettings, StudyFile, StudySettings
-from lspsearch.study.variants import Variants
 from lspsearch.training.recipe import TrainingSettings
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -8,8 +8,8 @@ from helpers import bands, check, cli, save, write_pairs
 import lspsearch
 from lspsearch import UserError
 from lspsearch.config.settings import Size
-from lspsearch.study import sizing
-from lspsearch.study.config import StudyFile
+from lspsearch.planning import sizing
+from lspsearch.planning.config import StudyFile
 
 BRIEFLY = ["search.trials=1", "training.steps=2", "baselines=[]"]
 

@@ -5,9 +5,9 @@ import statistics
 import pytest
 from helpers import NETWORKS_IN_STUDY
 
+from lspsearch.planning.candidates import Candidates
+from lspsearch.planning.config import StudyFile
 from lspsearch.profiling.costs import COSTS
-from lspsearch.study.candidates import Candidates
-from lspsearch.study.config import StudyFile
 from lspsearch.study.cost_aware import CostAwareProposer
 from lspsearch.study.optuna_sampling import OptunaProposer
 from lspsearch.study.sampling import Brief, Proposer

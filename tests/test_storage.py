@@ -169,7 +169,7 @@ def test_a_run_that_gives_up_on_its_database_has_kept_its_training(study, monkey
         patch.setattr(outlasting, "PATIENCE_S", -1)
         with pytest.raises(UserError, match=r"gave up waiting.*disk I/O error.*the same command resumes"):
             lspsearch.run(study, ["search.trials=1"], workers=1)
-    monkeypatch.setattr("lspsearch.study.plan.Plan.job", lambda *_: abs)  # which fails if it is called
+    monkeypatch.setattr("lspsearch.planning.plan.Plan.job", lambda *_: abs)  # which fails if it is called
     assert len(lspsearch.run(study, ["search.trials=1"], workers=1).front) == 1
 
 

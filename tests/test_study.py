@@ -12,9 +12,10 @@ from helpers import NETWORKS_IN_STUDY, scored, space_of, trainings, write_camvid
 import lspsearch
 from lspsearch import UserError, machine
 from lspsearch.errors import TrialFailure
+from lspsearch.executors import jobs
 from lspsearch.networks.network import Network
 from lspsearch.profiling.costs import Timing
-from lspsearch.study import cost_aware, jobs, search
+from lspsearch.study import cost_aware, search
 
 pytestmark = pytest.mark.usefixtures("inline")
 

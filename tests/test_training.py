@@ -16,8 +16,8 @@ from lspsearch.data.cache import prepare
 from lspsearch.errors import TrialFailure
 from lspsearch.networks.layers import SqueezeExcite
 from lspsearch.networks.network import Network
+from lspsearch.planning.config import StudyFile
 from lspsearch.progress import Progress
-from lspsearch.study.config import StudyFile
 from lspsearch.training import cpu_kernels, metrics, optimizer
 from lspsearch.training.fitting import initialize
 from lspsearch.training.loop import train

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lspsearch.deploy.evaluation import Evaluation
     from lspsearch.deploy.export import Exported
     from lspsearch.deploy.training import Training
-    from lspsearch.study.config import StudyFile
+    from lspsearch.planning.config import StudyFile
 
 
 def train(
@@ -120,7 +120,7 @@ def build(network: Name, classes: int | None = None, set: Sequence[str] = ()) ->
 
 def _study(model: Name, study: Name | None, assignments: Sequence[str]) -> StudyFile:
     from lspsearch.deploy.folder import DATA, MODEL
-    from lspsearch.study.config import StudyFile
+    from lspsearch.planning.config import StudyFile
 
     if sized := [one for one in assignments if one.partition("=")[0].strip() in ("data.size", "profile.input")]:
         raise UserError(f"--set {sized[0]}: a model runs at its own size. `export --input HxW` writes it at another.")

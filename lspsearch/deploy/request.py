@@ -10,11 +10,11 @@ from lspsearch.config import files
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Seconds, Size
 from lspsearch.errors import UserError
+from lspsearch.planning.candidate import Candidate, check_crop, check_training
+from lspsearch.planning.config import StudyFile
 from lspsearch.space.resolve import Draw
 from lspsearch.space.space import Space, check_reach
 from lspsearch.study import lookup
-from lspsearch.study.candidate import Candidate, check_crop, check_training
-from lspsearch.study.config import StudyFile
 from lspsearch.training.recipe import FULL_RECIPES
 
 # What says where to train, or what the data allows, holds for any recipe.

@@ -22,10 +22,10 @@ from lspsearch.deploy.request import Request
 from lspsearch.errors import TrialFailure, UserError
 from lspsearch.keys import differences
 from lspsearch.networks.network import Network
+from lspsearch.planning.resources import compute_for
 from lspsearch.profiling import latency
 from lspsearch.progress import Progress
 from lspsearch.reporting.text import duration
-from lspsearch.study.resources import compute_for
 from lspsearch.training import checkpoints, loop, weights
 from lspsearch.training.fitting import Fitting
 from lspsearch.training.metrics import scores

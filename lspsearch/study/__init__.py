@@ -1,1 +1,1 @@
-"""The driver that runs a search, and what it needs to choose and run the next job."""
+"""The driver and its agendas, and the jobs that work on a stored study."""

@@ -6,14 +6,14 @@ from collections import defaultdict
 from optuna.distributions import FloatDistribution
 
 from lspsearch.errors import UserError
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.kinds import AblationPlan
 from lspsearch.progress import Progress
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.storage.trials import UNFINISHED
 from lspsearch.study.budget import Budget
-from lspsearch.study.candidate import Candidate
 from lspsearch.study.driver import Task
 from lspsearch.study.ledger import Ledger
-from lspsearch.study.planning import AblationPlan
 from lspsearch.study.series import Series
 
 

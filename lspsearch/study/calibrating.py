@@ -15,14 +15,14 @@ from lspsearch.config.files import argument
 from lspsearch.config.settings import Size
 from lspsearch.data.cache import prepare
 from lspsearch.errors import UserError
+from lspsearch.planning.candidate import Candidate, check_training
+from lspsearch.planning.kinds import AblationPlan, AnyPlan, SearchPlan
+from lspsearch.planning.resources import batch_pixels
 from lspsearch.progress import Progress
 from lspsearch.storage import schema
 from lspsearch.storage.database import Database, Record
 from lspsearch.study import lookup, resuming, runner
-from lspsearch.study.candidate import Candidate, check_training
 from lspsearch.study.driver import Task
-from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
-from lspsearch.study.resources import batch_pixels
 
 _FACTORS = (0.5, 1, 2)
 _NOISE_DF, _MOST_SEEDS = 10, 4

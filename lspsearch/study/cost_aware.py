@@ -4,10 +4,10 @@ import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 
+from lspsearch.planning.candidate import Candidate
 from lspsearch.sampler.axes import INACTIVE, Axis, Choice
 from lspsearch.sampler.chooser import Chooser, Known, Tried
 from lspsearch.space.space import Values
-from lspsearch.study.candidate import Candidate
 from lspsearch.study.sampling import Brief, Identity, Proposer
 
 # A network that is predicted to be this little over the latency limit may well meet it, and is worth a timing.

@@ -8,11 +8,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from lspsearch.errors import TrialFailure
-from lspsearch.executors import spool
+from lspsearch.executors import jobs, spool
+from lspsearch.planning.candidate import Candidate
 from lspsearch.progress import Progress, Status
 from lspsearch.storage.link import Link
-from lspsearch.study import jobs
-from lspsearch.study.candidate import Candidate
 from lspsearch.study.ledger import Ledger
 
 _TRUNK = "trunk "

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from lspsearch.errors import TrialFailure, UserError
+from lspsearch.executors import jobs
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.config import CONFIRMING_SHARE
+from lspsearch.planning.kinds import AblationPlan, AnyPlan, SearchPlan
+from lspsearch.planning.plan import Plan
 from lspsearch.profiling import counts
 from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
-from lspsearch.study import jobs
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.config import CONFIRMING_SHARE
 from lspsearch.study.ledger import Ledger
-from lspsearch.study.plan import Plan
-from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
 
 _SAMPLE = 24
 _TRIAL_STEPS = 10

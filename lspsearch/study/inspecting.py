@@ -9,14 +9,14 @@ from lspsearch.config.settings import Size
 from lspsearch.data import samples
 from lspsearch.errors import TrialFailure, UserError, no_such_trial
 from lspsearch.keys import content_key
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.kinds import AblationPlan, AnyPlan
 from lspsearch.profiling.field import Field
 from lspsearch.profiling.fields import effective_fields
 from lspsearch.progress import Progress
 from lspsearch.storage import schema
 from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.planning import AblationPlan, AnyPlan
 
 _SHOWN = 6
 

@@ -9,6 +9,8 @@ from optuna.distributions import BaseDistribution
 from lspsearch.config.settings import Size
 from lspsearch.data import samples
 from lspsearch.keys import content_key
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.plan import Plan
 from lspsearch.profiling.costs import Bench, Counts, Timing
 from lspsearch.reporting import artifacts
 from lspsearch.space.parameters import Label
@@ -16,8 +18,6 @@ from lspsearch.storage import schema
 from lspsearch.storage.database import Database
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.plan import Plan
 from lspsearch.training.metrics import scores
 from lspsearch.training.recipe import Trained
 

@@ -14,11 +14,11 @@ from lspsearch.config import files
 from lspsearch.config.node import Node
 from lspsearch.config.settings import ImageSize, Size, parse_size
 from lspsearch.errors import UserError, no_such_trial, offer
+from lspsearch.planning.config import StudyFile, check_is_study, study_name
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import label
 from lspsearch.space.space import Space
-from lspsearch.study.config import StudyFile, check_is_study, study_name
 
 if TYPE_CHECKING:
     from lspsearch.storage.database import Database

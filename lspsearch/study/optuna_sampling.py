@@ -9,9 +9,9 @@ from optuna.distributions import FloatDistribution
 from optuna.samplers import BaseSampler, GPSampler, NSGAIISampler, TPESampler
 from optuna.trial import TrialState
 
+from lspsearch.planning.candidate import Candidate
 from lspsearch.space.space import Values
 from lspsearch.storage.studies import directions
-from lspsearch.study.candidate import Candidate
 from lspsearch.study.sampling import Brief, Identity, Proposer
 
 _STARTUP = 10

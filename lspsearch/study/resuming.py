@@ -4,13 +4,13 @@ import shlex
 
 from lspsearch.errors import UserError
 from lspsearch.keys import differences
+from lspsearch.planning.plan import Plan
 from lspsearch.reporting import artifacts
 from lspsearch.storage import studies
 from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.storage.trials import UNFINISHED
 from lspsearch.study.ledger import Ledger
-from lspsearch.study.plan import Plan
 
 
 def adopt(plan: Plan, database: Database) -> StoredStudy | None:

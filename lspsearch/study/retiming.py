@@ -8,6 +8,7 @@ from lspsearch import gate
 from lspsearch.analysis.results import load
 from lspsearch.analysis.rows import Results
 from lspsearch.errors import TrialFailure, UserError
+from lspsearch.executors import jobs
 from lspsearch.keys import content_key
 from lspsearch.profiling import anchor, counts, latency
 from lspsearch.profiling.costs import Bench
@@ -16,7 +17,7 @@ from lspsearch.reporting import artifacts
 from lspsearch.storage import copying, schema, studies
 from lspsearch.storage.database import Database
 from lspsearch.storage.link import Link, cost_keys
-from lspsearch.study import jobs, lookup, stock, timings_file
+from lspsearch.study import lookup, stock, timings_file
 from lspsearch.study.ledger import add_costs
 from lspsearch.study.stock import Item
 

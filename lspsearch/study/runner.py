@@ -9,6 +9,11 @@ from lspsearch.analysis.results import load
 from lspsearch.analysis.rows import Results
 from lspsearch.config.settings import Size
 from lspsearch.errors import UserError
+from lspsearch.planning.kinds import AblationPlan, AnyPlan, SearchPlan
+from lspsearch.planning.opening import opening
+from lspsearch.planning.origin import origin
+from lspsearch.planning.placement import staff
+from lspsearch.planning.plan import Plan
 from lspsearch.profiling import anchor
 from lspsearch.profiling.field import Field
 from lspsearch.progress import Progress
@@ -20,12 +25,7 @@ from lspsearch.study.budget import Budget
 from lspsearch.study.driver import Agenda, Driver, Task
 from lspsearch.study.estimate import Estimate, estimate
 from lspsearch.study.ledger import Ledger
-from lspsearch.study.opening import opening
-from lspsearch.study.origin import origin
 from lspsearch.study.outlasting import outlast
-from lspsearch.study.placement import staff
-from lspsearch.study.plan import Plan
-from lspsearch.study.planning import AblationPlan, AnyPlan, SearchPlan
 from lspsearch.study.search import Search
 from lspsearch.study.series import Series
 

@@ -8,10 +8,10 @@ from decimal import Decimal
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.candidates import MAX_GRID, Candidates
 from lspsearch.space.parameters import Parameter
 from lspsearch.space.space import Values, combination, combinations
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.candidates import MAX_GRID, Candidates
 
 _TRIES = 2000
 

@@ -9,19 +9,19 @@ from typing import Any
 from lspsearch import gate
 from lspsearch.analysis.front import on_front
 from lspsearch.errors import UserError
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.config import CONFIRMING_SHARE
+from lspsearch.planning.kinds import SearchPlan
 from lspsearch.profiling.predicted import Predictor
 from lspsearch.progress import Outcome, Progress, Status
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.storage.trials import UNFINISHED, StoredTrial
 from lspsearch.study.budget import Budget
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.config import CONFIRMING_SHARE
 from lspsearch.study.cost_aware import Cost, CostAwareProposer
 from lspsearch.study.driver import Task
 from lspsearch.study.ledger import Ledger
 from lspsearch.study.optuna_sampling import SAMPLERS, OptunaProposer
-from lspsearch.study.planning import SearchPlan
 from lspsearch.study.sampling import Brief, Proposer
 from lspsearch.study.series import Series
 

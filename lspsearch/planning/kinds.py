@@ -1,4 +1,4 @@
-"""Makes the checks that need torch or the data, in the order that refuses a mistake soonest."""
+"""The plans of a search and of an ablation. The checks that need torch or the data come in the quickest order."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,17 +7,17 @@ from lspsearch.data.cache import prepare
 from lspsearch.data.checking import check
 from lspsearch.data.layouts import Layout
 from lspsearch.executors.pool import Pool
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.candidates import Candidates
+from lspsearch.planning.config import SearchSettings, StudyFile
+from lspsearch.planning.design import design_of
+from lspsearch.planning.limits import Screen
+from lspsearch.planning.plan import Plan
+from lspsearch.planning.resources import batch_pixels, compute_for
+from lspsearch.planning.variants import Variants
 from lspsearch.profiling import latency
 from lspsearch.progress import Progress
 from lspsearch.storage.design import Design
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.candidates import Candidates
-from lspsearch.study.config import SearchSettings, StudyFile
-from lspsearch.study.design import design_of
-from lspsearch.study.limits import Screen
-from lspsearch.study.plan import Plan
-from lspsearch.study.resources import batch_pixels, compute_for
-from lspsearch.study.variants import Variants
 
 
 @dataclass

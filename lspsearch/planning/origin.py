@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import Any
 
 from lspsearch import devices, machine
+from lspsearch.planning.plan import Plan
 from lspsearch.profiling.costs import Bench
-from lspsearch.study.plan import Plan
 from lspsearch.training.recipe import Compute
 
 _PACKAGES = ("lspsearch", "torch", "optuna", "numpy", "scipy", "pillow")

@@ -10,13 +10,13 @@ from pydantic import TypeAdapter
 from lspsearch.config.node import Node
 from lspsearch.config.settings import ImageSize, Size
 from lspsearch.errors import UserError, offer
+from lspsearch.planning.candidate import SIZE, Candidate, check_crop, check_training
+from lspsearch.planning.config import Seed, StudyFile
 from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import label, spell
 from lspsearch.space.resolve import Overrun
 from lspsearch.space.space import Space, Values, check_reach
 from lspsearch.storage.design import BASELINE
-from lspsearch.study.candidate import SIZE, Candidate, check_crop, check_training
-from lspsearch.study.config import Seed, StudyFile
 from lspsearch.training.recipe import Recipe, TrainingSettings
 
 MAX_CELLS = 256

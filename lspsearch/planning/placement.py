@@ -4,15 +4,15 @@ from functools import partial
 from typing import Any
 
 from lspsearch import devices
+from lspsearch.executors import admission
 from lspsearch.executors.local import Local
 from lspsearch.executors.pool import Pool
+from lspsearch.planning.config import StudyFile
+from lspsearch.planning.plan import Plan
+from lspsearch.planning.resources import workers_for
 from lspsearch.profiling.costs import Bench
 from lspsearch.progress import Progress
 from lspsearch.space import custom
-from lspsearch.study import admission
-from lspsearch.study.config import StudyFile
-from lspsearch.study.plan import Plan
-from lspsearch.study.resources import workers_for
 from lspsearch.training.recipe import Compute
 
 

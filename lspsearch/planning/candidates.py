@@ -9,12 +9,12 @@ from pathlib import Path
 from lspsearch.config.node import Node
 from lspsearch.config.settings import Size, parse_size
 from lspsearch.errors import UserError
+from lspsearch.planning.candidate import SIZE, Candidate, check_crop, check_training
+from lspsearch.planning.config import StudyFile
 from lspsearch.space.architecture import Architecture
 from lspsearch.space.parameters import Parameter
 from lspsearch.space.resolve import Draw, Overrun
 from lspsearch.space.space import Space, Values, check_reach, combinations
-from lspsearch.study.candidate import SIZE, Candidate, check_crop, check_training
-from lspsearch.study.config import StudyFile
 
 MAX_GRID = 100_000
 

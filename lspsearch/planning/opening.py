@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lspsearch.study.planning import AblationPlan, AnyPlan
+from lspsearch.planning.kinds import AblationPlan, AnyPlan
 
 
 def opening(plan: AnyPlan, verb: str) -> str:

@@ -19,8 +19,8 @@ from lspsearch.data.settings import ReadSettings
 from lspsearch.data.source import Source
 from lspsearch.data.tables import COLOUR, code_text
 from lspsearch.errors import UserError
+from lspsearch.planning.config import data_section
 from lspsearch.progress import Progress
-from lspsearch.study.config import data_section
 from lspsearch.training.recipe import sided
 
 
@@ -44,7 +44,7 @@ def init(
     settings = node.parse(ReadSettings)
     source = check(locate(settings, node, progress), settings, node, progress)
     source.require_labels()
-    from lspsearch.study.sizing import fit
+    from lspsearch.planning.sizing import fit
 
     progress.note("Timing a few training steps, to size the study")
     sizing = fit(source, seconds, limit, latency_ms)

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.config import AblationSettings
+from lspsearch.planning.plan import Plan
+from lspsearch.planning.variants import Variants
 from lspsearch.storage.design import Design, Variant
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.config import AblationSettings
-from lspsearch.study.plan import Plan
-from lspsearch.study.variants import Variants
 
 
 def design_of(plan: Plan, asked: Variants, settings: AblationSettings) -> tuple[Design, list[Candidate]]:

@@ -7,12 +7,12 @@ from functools import partial
 from lspsearch.config.settings import Size
 from lspsearch.errors import UserError
 from lspsearch.executors.pool import Pool
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.candidates import Candidates
+from lspsearch.planning.config import StudyFile
 from lspsearch.profiling import counts, latency
 from lspsearch.profiling.costs import Bench
 from lspsearch.space.space import Values
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.candidates import Candidates
-from lspsearch.study.config import StudyFile
 
 # A glance at a few networks cannot prove that none is faster, so only a limit well below them all is refused.
 _LATENCY_DOUBT = 1.25

@@ -8,14 +8,14 @@ from typing import Any
 from lspsearch.config.settings import Size
 from lspsearch.data.cache import Cache
 from lspsearch.data.source import Source
+from lspsearch.executors import jobs
 from lspsearch.executors.pool import Pool
 from lspsearch.keys import content_key
+from lspsearch.planning.candidate import Candidate
+from lspsearch.planning.config import StudyFile
 from lspsearch.profiling import counts
 from lspsearch.profiling.costs import Bench
 from lspsearch.storage.link import Link, cost_keys
-from lspsearch.study import jobs
-from lspsearch.study.candidate import Candidate
-from lspsearch.study.config import StudyFile
 from lspsearch.training.recipe import NUMERICS, Compute, Recipe, Trained, Trunk
 
 

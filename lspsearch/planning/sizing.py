@@ -11,13 +11,13 @@ from lspsearch.config.node import Node
 from lspsearch.config.settings import Size
 from lspsearch.data import cache
 from lspsearch.data.source import Source
+from lspsearch.executors import jobs
+from lspsearch.planning.config import CONFIRMING_SHARE
+from lspsearch.planning.resources import batch_pixels, compute_for, workers_for
 from lspsearch.profiling import latency
 from lspsearch.profiling.costs import Bench, ProfileSettings
 from lspsearch.progress import Progress
 from lspsearch.space.space import Space
-from lspsearch.study import jobs
-from lspsearch.study.config import CONFIRMING_SHARE
-from lspsearch.study.resources import batch_pixels, compute_for, workers_for
 from lspsearch.training.recipe import TrainingSettings
 
 _BASE_AREA, _BASE_STEPS, _RUNS = 180 * 240, 200, 56
