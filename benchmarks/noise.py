@@ -16,7 +16,7 @@ from lspsearch.config.files import dump
 from lspsearch.planning.config import StudyFile
 from lspsearch.planning.variants import Variants
 
-FIRST_SEED, SEEDS = 10, 4  # the protocols were chosen on others
+FIRST_SEED, SEEDS = 10, 6  # the protocols were chosen on others
 STUDY = {
     "space": "lightseg-small",
     "seed": FIRST_SEED,

@@ -6,9 +6,11 @@ after 1,000 more trials to that after the first 100 of them. FOLDER keeps the st
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
@@ -53,13 +55,18 @@ def waits():
         printed, seconds = timed(subprocess.check_output, [*COMMAND, "results", "large", "--format", form])
         print(f"results as {form}: {seconds:.2f} s for {len(printed) / 1e6:.1f} MB", flush=True)
         ratios[f"results, {form}"] = 3 / seconds
-    for sampler in ("cost-aware", "random", "tpe"):
-        shutil.copy("lspsearch.db", "copy.db")
-        changes = ("storage=copy.db", f"search.sampler={sampler}", f"search.trials={TRIALS + 1}")
+    # The study was filled at random, so the cost-aware sampler has the space's parts to time when it first resumes.
+    for case in ("random", "tpe", "cost-aware, the first time", "cost-aware"):
+        if case != "cost-aware":
+            shutil.copy("lspsearch.db", "copy.db")
+        else:  # or the next run would only take up the trial that this one began
+            with closing(sqlite3.connect("copy.db")) as database, database:
+                database.execute("update trials set state = 'FAIL' where state = 'RUNNING'")
+        changes = ("storage=copy.db", f"search.sampler={case.split(',')[0]}", f"search.trials={2 * TRIALS}")
         command = [sys.executable, "-c", RESUME, "run", "simulated.yaml", *(f"--set={one}" for one in changes)]
         seconds = timed(subprocess.check_call, command)[1]
-        print(f"resuming with {sampler}: {seconds:.2f} s", flush=True)
-        ratios[f"resume, {sampler}"] = 10 / seconds
+        print(f"resuming with {case}: {seconds:.2f} s", flush=True)
+        ratios[f"resume, {case}"] = 10 / seconds
     return ratios
 
 

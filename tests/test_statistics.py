@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lspsearch.analysis import confirmation, importance
+from lspsearch.analysis import confirmation, importance, quantiles
 from lspsearch.analysis.agreement import agreement, kendall_among, near_pairs
 from lspsearch.analysis.blocked import Blocked, detectable, seeds_needed
 from lspsearch.analysis.rows import TrialRow, VariantRow
@@ -210,3 +210,11 @@ def test_kendall_among_near_equal_gflops_by_hand():
     pairs = near_pairs(np.array([1, 1.1, 1.2, 5]))
     assert kendall_among(pairs, np.array([1, 3, 2, 0]), np.array([1, 2, 3, 9])) == pytest.approx(1 / 3)
     assert kendall_among(near_pairs(np.array([1, 5])), np.array([1, 2]), np.array([1, 2])) is None
+
+
+@pytest.mark.parametrize(("count", "df"), [(2, 1), (3, 2), (12, 22), (60, 118), (500, 5000)])
+def test_the_quantiles_are_scipys(count, df):
+    assert quantiles.student(1e-5, df) == pytest.approx(stats.t.isf(1e-5, df))
+    assert quantiles.variance_ratio(0.001, count, df) == pytest.approx(stats.f.isf(0.001, count, df))
+    theirs = stats.studentized_range.isf(0.05, count, df)
+    assert quantiles.studentized_range(0.05, count, df) == pytest.approx(theirs, rel=1e-4)

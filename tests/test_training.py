@@ -18,12 +18,12 @@ from lspsearch.networks.layers import SqueezeExcite
 from lspsearch.networks.network import Network
 from lspsearch.planning.config import StudyFile
 from lspsearch.progress import Progress
-from lspsearch.training import cpu_kernels, metrics, optimizer
+from lspsearch.training import cpu_kernels, metrics, optimizer, trunk
 from lspsearch.training.fitting import initialize
 from lspsearch.training.loop import train
 from lspsearch.training.loss import Loss
 from lspsearch.training.optimizer import Muon, schedule
-from lspsearch.training.recipe import NUMERICS, Compute, TrainingSettings
+from lspsearch.training.recipe import NUMERICS, Compute, TrainingSettings, Trunk
 from lspsearch.training.scoring import predict
 
 CPU = Compute("cpu", "fp32", 1)
@@ -251,7 +251,21 @@ def test_numerics_have_not_changed_without_a_new_version(study):
     """If this fails after a deliberate change, raise NUMERICS and record the new losses."""
     names = ("lightseg-cpu", "regseg-cpu", "dsnet-cpu")
     losses = [train(preset(name), cache_of(study), recipe(steps=3, batch=4), CPU, 0).losses[0] for name in names]
-    assert (NUMERICS, losses) == (4, pytest.approx([2.4246, 2.4403, 1.9295], rel=2e-3))
+    assert (NUMERICS, losses) == (5, pytest.approx([2.4246, 2.4403, 1.9295], rel=2e-3))
+
+
+def test_a_fork_ends_halfway_between_its_trunk_and_what_it_learnt():
+    whole = preset("regseg-cpu")
+    network, bare = Network(whole, 3), whole.trunk(len(whole.stages) - 1)
+    weights = safetensors.torch.save(Network(bare, 3).state_dict())
+    trunk.graft(whole, 3, Trunk(bare, weights), len(whole.stages) - 1, network)
+    *_, last = network.blocks.values()
+    last.project.norm.bias.data.fill_(1)
+    x, frozen = torch.rand(2, last.project.conv.in_channels, 8, 8), network.blocks["stage1_block1"].project.norm.weight
+    before, kept = last.project(x), frozen.clone()
+    trunk.temper(network)
+    assert torch.allclose(last.project(x), before / 2, atol=1e-6)
+    assert torch.equal(frozen, kept)
 
 
 def test_divergence_is_a_failure_with_a_cause(study):

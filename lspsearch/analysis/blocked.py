@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
+
+from lspsearch.analysis import quantiles
 
 ALPHA = 0.05
 POWER = 0.8
@@ -96,7 +98,7 @@ def detectable(paired_sd: float, seeds: int, variants: int, family: int) -> floa
 def _critical(seeds: int, variants: int, family: int) -> float:
     # These shares of ALPHA, 1/2, 1/6, 1/12 and so on, add up to 1. So every number of seeds may be looked at.
     spent = ALPHA / ((seeds - 1) * (seeds - 2))
-    return float(stats.t.isf(spent / family / 2, (variants - 1) * (seeds - 1)))
+    return quantiles.student(spent / family / 2, (variants - 1) * (seeds - 1))
 
 
 @lru_cache(4096)
@@ -106,9 +108,8 @@ def _noncentrality(seeds: int, variants: int, family: int) -> float:
 
 @lru_cache(256)
 def _studentized_range(variants: int, df: int) -> float:
-    return float(stats.studentized_range.isf(ALPHA, variants, df))
+    return quantiles.studentized_range(ALPHA, variants, df)
 
 
-@lru_cache(256)
 def _ratio(own_df: int, rest_df: int, variants: int) -> float:
-    return float(stats.f.isf(ALPHA / variants, own_df, rest_df))
+    return quantiles.variance_ratio(ALPHA / variants, own_df, rest_df)

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
 
+from lspsearch.analysis import quantiles
 from lspsearch.analysis.blocked import ALPHA, Blocked
 from lspsearch.analysis.front import on_front
 from lspsearch.analysis.rows import TrialRow
@@ -41,7 +41,7 @@ def add_uncertainty(confirmed: Sequence[TrialRow]) -> None:
     # Networks on one seed move together, and for that share of the variance they count as one.
     together = scores.mean(0).var() / max(scores.var(1).mean(), 1e-12) if seeds[1:] else 1
     shared = max(0, (len(scores) * together - 1) / max(1, len(scores) - 1))  # less what chance would give
-    few, many = stats.t.isf(ALPHA / 2, [max(1, len(seeds) - 1), df])
+    few, many = (quantiles.student(ALPHA / 2, own) for own in (max(1, len(seeds) - 1), df))
     for row in confirmed:
         assert row.miou is not None
         reach = float(shared * few + (1 - shared) * many) * sd / math.sqrt(row.seeds)

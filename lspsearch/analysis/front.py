@@ -15,10 +15,11 @@ def on_front(points: Sequence[Mapping[str, Any]], objectives: Sequence[str]) -> 
     costs = np.array([[point[o] for o in objectives] for point in points], float).reshape(-1, len(signs)) * signs
     front: list[int] = []
     # In lexical order, only an earlier point can dominate a later one.
-    for index in np.lexsort(costs.T):
-        kept = costs[front]
-        if not ((kept <= costs[index]).all(1) & (kept < costs[index]).any(1)).any():
-            front.append(int(index))
+    left = np.lexsort(costs.T)
+    while len(left):
+        front.append(first := int(left[0]))
+        others = costs[left := left[1:]]
+        left = left[(others < costs[first]).any(1) | (others == costs[first]).all(1)]
     return np.isin(np.arange(len(points)), front).tolist()
 
 

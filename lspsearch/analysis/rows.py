@@ -243,11 +243,17 @@ class Results:
         """One row a trial. `parameters.NAME`, `class_iou.NAME` and `miou_by_seed.SEED` are columns of their own."""
         import pandas as pd
 
-        rows = [asdict(row) for row in self.trials + (self.baselines if baselines else [])]
+        rows = [_flat(row) for row in self.trials + (self.baselines if baselines else [])]
         columns = [f.name for f in fields(Row) if f.name not in ("parameters", "class_iou", "miou_by_seed")]
-        table = pd.json_normalize(rows) if rows else pd.DataFrame(columns=columns)
+        table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=columns)
         whole = ("number", "params", "receptive_field", "seeds_needed", "params_change")
         return table.astype({name: "Int64" for name in whole if name in table})
+
+
+def _flat(row: Row) -> dict[str, Any]:
+    nested = {name: value for name, value in vars(row).items() if isinstance(value, dict)}
+    plain = {name: value for name, value in vars(row).items() if name not in nested}
+    return plain | {f"{name}.{key}": value for name, values in nested.items() for key, value in values.items()}
 
 
 def protocols(rows: Sequence[Row]) -> str:

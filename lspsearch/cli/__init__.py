@@ -1,5 +1,6 @@
 """The command line: parsing and printing only."""
 
+import gc
 import io
 import itertools
 import sys
@@ -18,6 +19,8 @@ def main() -> None:
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the exit would begin with a search for garbage among all that was loaded
 
 
 def _refuse_stray_passwords(words: list[str]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lspsearch.study.estimate import Estimate
 
 _LEAST_WRAPPED = 12
+_MOST_DRAWN = 300
 
 
 def all_rows(results: Results) -> None:
@@ -110,6 +111,9 @@ def table(headings: Sequence[str], cells: Iterable[Sequence[str]], wrap_last: bo
     """Headings and a last column of words may wrap. Nothing is ever cut: the terminal folds what is still too wide."""
     wrap_last |= list(headings[-1:]) in (["parameters"], ["verdict"])
     rows, needed = list(cells), 0
+    if len(rows) > _MOST_DRAWN:  # rich takes a millisecond a row
+        print(*_lines([headings, *rows], wrap_last), sep="\n")
+        return
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     console = Console(markup=False, emoji=False, highlight=False)
     crowded = console.is_terminal and console.width < sum(
@@ -125,3 +129,10 @@ def table(headings: Sequence[str], cells: Iterable[Sequence[str]], wrap_last: bo
         drawn.add_row(*row)
     console.width = max(console.width, needed) if console.is_terminal else 1000  # one line a row, for grep
     console.print(drawn)
+
+
+def _lines(rows: list[Sequence[str]], words_last: bool) -> Iterable[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for first, *others in rows:
+        aligned = [cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True)]
+        yield "  ".join([set_cell_size(first, widths[0]), *aligned[:-1], others[-1] if words_last else aligned[-1]])

@@ -2,10 +2,8 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import torch
 
@@ -24,22 +22,6 @@ _TURNS, _SLOW_MS = 4, 1000
 
 Shares = dict[Part, float]
 """Each part's time over the reference network's."""
-
-
-class Predictor:
-    def __init__(
-        self, classes: int, bench: Bench, on_bench: Callable[[Callable[[], Shares]], Shares] = operator.call
-    ) -> None:
-        """`on_bench` runs a function on the machine that has the bench."""
-        self.classes, self.bench, self.on_bench = classes, bench, on_bench
-        self.shares: Shares = {}
-
-    def ratios(self, networks: Sequence[tuple[Architecture, Size]]) -> list[float]:
-        """What each one's Timing would have as its ratio. Infinite for one that does not fit in memory."""
-        each = [list(parts(architecture, self.classes, size)) for architecture, size in networks]
-        if new := list(dict.fromkeys(part for own in each for part in own if part not in self.shares)):
-            self.shares |= self.on_bench(partial(timed, new, self.bench))
-        return [sum(map(self.shares.__getitem__, own)) for own in each]
 
 
 def timed(new: list[Part], bench: Bench) -> Shares:
@@ -72,3 +54,16 @@ def _in_turns(group: list[Part], size: Size, bench: Bench) -> Shares:
 def _deployed(part: Part, bench: Bench) -> latency.Pass:
     fold(module := part.build())
     return latency.timed(module, part.shapes(batch=1), bench)
+
+
+class Predictor:
+    def __init__(self, classes: int, bench: Bench, timer: Callable[[list[Part], Bench], Shares] = timed) -> None:
+        self.classes, self.bench, self.timer = classes, bench, timer
+        self.shares: Shares = {}
+
+    def ratios(self, networks: Sequence[tuple[Architecture, Size]]) -> list[float]:
+        """What each one's Timing would have as its ratio. Infinite for one that does not fit in memory."""
+        each = [list(parts(architecture, self.classes, size)) for architecture, size in networks]
+        if new := list(dict.fromkeys(part for own in each for part in own if part not in self.shares)):
+            self.shares |= self.timer(new, self.bench)
+        return [sum(map(self.shares.__getitem__, own)) for own in each]

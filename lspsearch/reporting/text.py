@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from lspsearch.space.parameters import spell
@@ -76,11 +75,13 @@ def parameters(values: Mapping[str, Any]) -> str:
 
 
 def as_json(rows: Sequence[Any]) -> str:
-    return json.dumps([asdict(row) for row in rows], indent=2)
+    """One row a line."""
+    return "[" + ",".join(f"\n  {json.dumps(vars(row))}" for row in rows) + "\n]"
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    return table.astype(object).map(inert).to_csv(index=False, lineterminator="\n").rstrip("\n")
+    texts = {str(name): table[name].map(inert) for name in table.select_dtypes(exclude=["number", "bool"])}
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n").rstrip("\n")
 
 
 def inert(value: object) -> object:

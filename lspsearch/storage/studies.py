@@ -15,6 +15,7 @@ from lspsearch.storage.design import Design
 from lspsearch.storage.link import Link
 from lspsearch.storage.trials import OURS, Trials
 
+_PARTS = f"{OURS}:parts"
 _studies = table("studies", column("study_id"), column("study_name"))
 _attributes = table("study_user_attributes", *map(column, ("study_id", "key", "value_json")))
 _ours = (_attributes.c.study_id == _studies.c.study_id) & (_attributes.c.key == OURS)
@@ -106,6 +107,14 @@ class StoredStudy:
     def fields(self) -> dict[str, dict[str, Any]]:
         """The figures of each effective receptive field, by the key of its picture."""
         return self._notes.get("fields", {})
+
+    def part_shares(self) -> dict[str, float]:
+        """The times from which latency is predicted. They are apart from the notes, which are written often."""
+        return self.database.optuna.get_study_system_attrs(self._id).get(_PARTS, {})
+
+    def set_part_shares(self, shares: dict[str, float]) -> None:
+        with self.database.writing():
+            self.database.optuna.set_study_system_attr(self._id, _PARTS, shares)
 
     def start(self, remarks: list[str], reference_ms: dict[str, float], origin: dict[str, Any]) -> None:
         """Begins a run, which tries the last one's failures again and may have new input sizes."""

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from lspsearch import gate
@@ -12,17 +11,14 @@ from lspsearch.errors import UserError
 from lspsearch.planning.candidate import Candidate
 from lspsearch.planning.config import CONFIRMING_SHARE
 from lspsearch.planning.kinds import SearchPlan
-from lspsearch.profiling.predicted import Predictor
 from lspsearch.progress import Outcome, Progress, Status
 from lspsearch.storage.link import Link
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.storage.trials import UNFINISHED, StoredTrial
 from lspsearch.study.budget import Budget
-from lspsearch.study.cost_aware import Cost, CostAwareProposer
 from lspsearch.study.driver import Task
 from lspsearch.study.ledger import Ledger
-from lspsearch.study.optuna_sampling import SAMPLERS, OptunaProposer
-from lspsearch.study.sampling import Brief, Proposer
+from lspsearch.study.proposing import proposer
 from lspsearch.study.series import Series
 
 MAX_FAILURES_AT_START, MAX_FAILURES_IN_A_ROW = 8, 20
@@ -47,7 +43,7 @@ class Search:
         self.finalists = [trial.link.training for trial in trials if trial.number in finalists]
         self.last_cause = ""
         budget.total = min(filter(None, (plan.search.trials, networks if exact else None)), default=None)
-        self.proposer = _proposer(plan, stored.reference_ms, len(trials))
+        self.proposer = proposer(plan, stored, len(trials))
         for name, candidate in plan.candidates.baselines.items():
             ledger.add_network(candidate)
             self.queue.append(Task(name, candidate, plan.link(candidate)))
@@ -198,23 +194,3 @@ class Search:
     def _hopeless(self) -> bool:
         all_fail = self.failures >= (MAX_FAILURES_IN_A_ROW if self.front else MAX_FAILURES_AT_START)
         return all_fail or self.rejections >= MAX_REJECTIONS_IN_A_ROW
-
-
-def _proposer(plan: SearchPlan, reference_ms: dict[str, float], stored_trials: int) -> Proposer:
-    settings, screen, sampler = plan.study.settings, plan.screen, plan.search.sampler
-    brief = Brief(plan.candidates, screen.excess, plan.small, settings.objectives, settings.seed, stored_trials)
-    if sampler != "cost-aware" or not plan.candidates.dimensions:
-        return OptunaProposer(brief, sampler) if sampler in SAMPLERS else Proposer(brief)
-    predictor = Predictor(screen.classes, plan.bench, partial(plan.pool.ask, "target"))
-
-    def latency_ms(candidates: Sequence[Candidate]) -> list[float]:
-        networks = [(one.architecture, plan.input(one)) for one in candidates]
-        pairs = zip(predictor.ratios(networks), networks, strict=True)
-        return [ratio * reference_ms[str(size)] for ratio, (_, size) in pairs]
-
-    costs: dict[str, Cost] = {
-        "params": lambda candidates: list(map(screen.params, candidates)),
-        "gflops": lambda candidates: list(map(screen.gflops, candidates)),
-        "latency_ms": latency_ms,
-    }
-    return CostAwareProposer(brief, costs, screen.limits.latency_ms)

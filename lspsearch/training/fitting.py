@@ -22,7 +22,6 @@ from lspsearch.training.auxiliary import Auxiliary
 from lspsearch.training.loss import Loss
 from lspsearch.training.optimizer import optimizers, schedule
 from lspsearch.training.recipe import LOSS_STEPS, Compute, Recipe
-from lspsearch.training.trunk import FORK_RATE
 
 
 class Fitting:
@@ -137,7 +136,5 @@ def _solvers(
     for name, parameter in whole.named_parameters():
         if parameter.requires_grad:
             groups[parameter in waiting][name] = parameter
-    if recipe.protocol == "trunk":
-        recipe = recipe.model_copy(update={"lr": FORK_RATE * recipe.lr})
     dtype = torch.bfloat16 if compute.precision == "bf16" else torch.float32
     return optimizers(groups[0], recipe, dtype), optimizers(groups[1], recipe, dtype)

@@ -14,7 +14,7 @@ from lspsearch.training import weights
 from lspsearch.training.fitting import Fitting
 from lspsearch.training.recipe import Compute, Recipe, Trained, Trunk
 from lspsearch.training.scoring import recompute_norms, validate
-from lspsearch.training.trunk import graft
+from lspsearch.training.trunk import graft, temper
 
 
 def train(
@@ -24,6 +24,8 @@ def train(
         start = partial(graft, architecture, len(cache.classes), trunk, recipe.trunk_stages or 0) if trunk else None
         fitting = Fitting(architecture, cache, recipe, compute, seed, start)
         list(fitting.runs(give_way))
+        if trunk:
+            temper(fitting.network)
         return scored(fitting, architecture, give_way)
 
 

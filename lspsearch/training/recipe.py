@@ -11,7 +11,7 @@ from lspsearch.data.naming import words
 from lspsearch.profiling.costs import Device, Precision, Threads
 from lspsearch.space.architecture import Architecture
 
-NUMERICS = 4
+NUMERICS = 5
 """Part of every stored training's key. Raise it with any change that alters what a training computes."""
 
 LOSS_STEPS = 10
