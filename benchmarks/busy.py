@@ -89,7 +89,7 @@ def main(*cases):
         simulated.write_data(Path("data"), 11)
         multiprocessing.get_context("spawn").Process(target=host, args=(cluster.address,), daemon=True).start()
         wait_until(Path("ready").exists)
-        pairs = [one.split(":") for one in cases or ("60:640", "1:640")]
+        pairs = [one.split(":") for one in cases or ("60:384", "1:640")]
         ratios = {f"{seconds} s": case(cluster.address, float(seconds), int(trials)) for seconds, trials in pairs}
         os.chdir("..")
     finish(ratios)

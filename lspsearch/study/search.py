@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from lspsearch import gate
 from lspsearch.analysis.front import on_front
 from lspsearch.errors import UserError
@@ -62,7 +64,7 @@ class Search:
         trials = self.budget.done + sum(task.number is not None for task in unfinished)
         if trials >= (self.plan.search.trials or math.inf) or (self.begun and self._out_of_time()):
             return None
-        with gate.working():
+        with gate.working(), threadpool_limits(1, "blas"):  # beside busy workers, its threads would wait on each other
             candidate = self.proposer.propose()
         if candidate is None:
             self.exhausted = True
