@@ -131,17 +131,31 @@ class Fake:
         self.jobs.append(job)
         if isinstance(self.outcome, Exception):
             raise self.outcome
+        time.sleep(0.02)
         return self.outcome
 
     def close(self):
         pass
 
 
-def test_one_bad_card_fails_no_job():
+@pytest.mark.parametrize("checked", [False, True])
+def test_bad_cards_fail_no_job(checked):
     with pools.Pool(Progress()) as pool:
-        pool.add(Fake("bad", process.Crash("CUDA error")))
+        for worker in (bad := [Fake(name, process.Crash("CUDA error")) for name in "xy"]):
+            pool.add(worker)
         pool.add(Fake("good", "done"))
-        assert set(results(pool, **dict.fromkeys("abcdef", pow)).values()) == {"done"}
+        if checked:
+            pool.require("train", "data", abs)
+        assert set(results(pool, **dict.fromkeys("abcdefghij", pow)).values()) == {"done"}
+    assert [bool(worker.roles) for worker in bad] == [not checked] * 2
+
+
+def test_a_job_that_waits_for_a_worker_is_no_work_to_lose():
+    with pools.Pool(Progress()) as pool:
+        pool.add(leaving := Fake("leaving", UserError("its disk is full")))
+        pool.submit("key", "train", pow, Path("kept"))
+        wait_until(lambda: not leaving.roles and not pool.holds_work(), 10)
+        assert pool.knows("key")
 
 
 def test_timings_go_to_targets_alone_and_a_cluster_of_refused_workers_is_an_error(monkeypatch):

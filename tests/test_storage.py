@@ -146,11 +146,31 @@ def test_a_newer_database_or_another_programs_is_refused_untouched(url, study, o
 
 def test_optunas_own_database_is_joined(url, study, inline):
     theirs = optuna.create_study(storage=(storage := optuna.storages.RDBStorage(url)), study_name="theirs")
-    theirs.optimize(lambda trial: trial.suggest_float("x", 0, 1), 1)
+    theirs.ask()
     with pytest.raises(UserError, match="another program's study named 'theirs'"):
         lspsearch.run(study, ["name=theirs"])
     assert len(lspsearch.run(study, ["search.trials=1"]).front) == len(theirs.trials) == 1
     storage.engine.dispose()
+
+
+def test_a_role_that_may_only_read_is_told_so(postgres, study):
+    opened(url := postgres.database(), create=True).__exit__(None, None, None)
+    execute(url, "create role reader login password 'x'; grant select on all tables in schema public to reader")
+    with pytest.raises(UserError, match=r"cannot use postgresql://reader:\*\*\*@.*permission denied"):
+        lspsearch.run(study, [f"storage={url.replace(f'me:{PASSWORD}', 'reader:x')}"])
+
+
+def test_a_trial_that_was_ended_in_the_dashboard_counts_as_failed(study, inline):
+    class Ending(Progress):
+        def update(self, status):
+            if not status.done:
+                optuna.load_study(study_name="tiny", storage="sqlite:///lspsearch.db").tell(
+                    0, [99, 0], skip_if_finished=True
+                )
+
+    lspsearch.run(study, ["search.trials=1"], workers=1, progress=Ending())
+    first, second = lspsearch.run(study, ["search.trials=2"]).trials
+    assert (first.state, first.cause, second.pareto) == ("FAIL", "was ended in the dashboard", True)
 
 
 def test_a_file_that_is_no_database_is_refused_untouched(study):
@@ -204,6 +224,7 @@ def test_a_password_is_in_no_output_file_table_or_command_line(postgres, study):
         "postgresql://me:hunter2@127.0.0.1:{port}/db",
         "postgres://me:hunter2@127.0.0.1:port/db",
         "postgresql://me:hunter2/db",
+        "nodriver://me:a@hunter2?b@localhost/db",
         "postgresql:/me:hunter2@127.0.0.1/db",
         "me:hunter2@127.0.0.1/db",
         "host=127.0.0.1 password=hunter2",

@@ -27,6 +27,12 @@ def expected(request):
     return json.loads(Path("expected.json").read_text())
 
 
+def miou(model):
+    """Over the two classes that the labels have, as in a study."""
+    scores = lspsearch.evaluate(model, "study.yaml").class_iou
+    return (scores["Sky"] + scores["Road"]) / 2
+
+
 def test_a_database(expected, inline):
     for name, rows in expected["rows"].items():
         found = lspsearch.results(name)
@@ -37,7 +43,7 @@ def test_a_database(expected, inline):
         Path(f"{name}.safetensors").write_bytes(lspsearch.weights(name, found.front[0].number))
         first_seed = optuna.load_study(study_name=name, storage="sqlite:///lspsearch.db").trials[found.front[0].number]
         scored = first_seed.values[0] if name == "search" else found.front[0].miou_by_seed[0]
-        assert lspsearch.evaluate(f"{name}.safetensors", "study.yaml").miou == pytest.approx(scored, abs=0.1)
+        assert miou(f"{name}.safetensors") == pytest.approx(scored, abs=0.1)
     assert len(lspsearch.run("study.yaml", ["name=new", "search.trials=1"]).front) == 1
     with Database(Location.parse(argument("lspsearch.db"))) as database:
         ours = {"include_name": lambda name, kind, _: kind != "table" or name in schema.metadata.tables}
@@ -51,7 +57,7 @@ def test_a_model_and_a_checkpoint(expected):
         def note(self, text):
             self.said += text
 
-    assert lspsearch.evaluate("model", "study.yaml").miou == pytest.approx(expected["miou"], abs=0.1)
+    assert miou("model") == pytest.approx(expected["miou"], abs=0.1)
     resumed = lspsearch.train("network.yaml", "study.yaml", "stopped", TRAINING, progress=(heard := Listener()))
     assert "Resuming at step 10 of 30" in heard.said
     assert resumed.miou == pytest.approx(expected["miou"], abs=3)

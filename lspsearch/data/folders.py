@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from filelock import FileLock, ReadWriteLock, Timeout
 
+from lspsearch import pulse
 from lspsearch.errors import UserError, offer
 from lspsearch.machine import cache_folder
 
@@ -26,7 +27,9 @@ class CacheEntry(NamedTuple):
 @contextmanager
 def built_once(target: Path, about: str) -> Iterator[Path | None]:
     """Yields a scratch folder that becomes `target` once filled, or None if `target` is already there."""
-    with FileLock(cache_folder("locks") / f"{target.parent.name}-{target.name}"):
+    with pulse.waiting():
+        lock = FileLock(cache_folder("locks") / f"{target.parent.name}-{target.name}").acquire()
+    with lock:
         if target.exists():
             yield None
             return

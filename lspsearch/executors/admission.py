@@ -1,6 +1,8 @@
 """What a cluster's worker must show before it gets a study's jobs. These run on the worker."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lspsearch import devices, gate, pulse
@@ -18,20 +20,24 @@ from lspsearch.training.recipe import Compute
 DATA = "LSPSEARCH_DATA"
 
 
+class _Beating(Progress):
+    @contextmanager
+    def bar(self, title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+        yield lambda count: pulse.beat()
+
+
 def has_data(section: Node, fingerprint: str, sizes: list[Size]) -> None:
-    """Decodes it too, which may mean a long wait for another worker that is doing so."""
+    """Decodes it too."""
     if elsewhere := os.environ.get(DATA):
         section = section.holding(section.value | {"path": Node(elsewhere, DATA, "", Path())})
     settings = section.parse(DataSettings)
-    with pulse.waiting():
-        source = checking.check(locating.locate(settings, section, Progress()), settings, section, Progress())
-        if source.fingerprint != fingerprint:
-            raise UserError(
-                f"its data in {source.root} is not the driver's: the fingerprint is {source.fingerprint}, not "
-                f"{fingerprint}"
-            )
-        for size in sizes:
-            cache.prepare(source, size, Progress())
+    source = checking.check(locating.locate(settings, section, _Beating()), settings, section, _Beating())
+    if source.fingerprint != fingerprint:
+        raise UserError(
+            f"its data in {source.root} is not the driver's: the fingerprint is {source.fingerprint}, not {fingerprint}"
+        )
+    for size in sizes:
+        cache.prepare(source, size, _Beating())
 
 
 def can_train(compute: Compute) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -61,6 +61,8 @@ class Pool:
         self._checks: dict[Role, dict[str, Job]] = {"train": {}, "target": {}}
         self._passed: set[tuple[Worker, Job]] = set()
         self._proven: set[tuple[Worker, Role]] = set()
+        self._streaks = Counter[Worker]()
+        """Each one's crashes since its last result."""
         self._refusals: dict[Role, list[str]] = {"train": [], "target": []}
         self._unserved_since: dict[Role, float] = {}
         self._announced: set[Role] = set()
@@ -139,8 +141,12 @@ class Pool:
 
     def holds_work(self) -> bool:
         """Whether closing it would lose a training: one that is running, or one that is on no disk."""
-        trainings = ((order.future, order.keep) for order in self._orders.values() if order.keep)
-        return any(f.running() or (f.done() and not f.exception() and not file.exists()) for f, file in trainings)
+        with self._lock:
+            trainings = [(o.future, o.keep) for o in self._orders.values() if o.keep and o not in self._queue]
+        return any(not (f.exception() or file.exists()) if f.done() else not self._failure for f, file in trainings)
+
+    def knows(self, key: str) -> bool:
+        return key in self._orders
 
     def note(self, text: str) -> None:
         """From any thread."""
@@ -178,22 +184,22 @@ class Pool:
             if not self._idle:
                 break
             able = [worker for worker in self._threads if order.role in worker.roles]
-            # Its last try is on other hardware if there is any, so that one bad card fails no trial.
-            able = [worker for worker in able if order.crashed_at.count(worker.place) < TRIES - 1] or able
+            if len(order.crashed_at) == TRIES - 1:  # a bad card is the first to be idle again, and must fail no trial
+                others = [worker for worker in able if worker.place not in order.crashed_at]
+                able = [worker for worker in others if not self._streaks[worker]] or others or able
             if worker := next((worker for worker in reversed(self._idle) if worker in able), None):
                 self._queue.remove(order)
                 self._idle.remove(worker)
                 self._threads[worker].submit(self._serve, worker, order)
 
     def _serve(self, worker: Worker, order: _Order) -> None:
-        if not order.future.running():
-            order.future.set_running_or_notify_cancel()
         result, error = None, None
         try:
             result = self._run(worker, order)
         except Exception as raised:
             error = raised
         with self._lock:
+            self._streaks[worker] = self._streaks[worker] + 1 if isinstance(error, Crash) else 0
             if isinstance(error, UserError | Crash):
                 error = self._blamed(worker, order, error)
                 if not error:
@@ -209,7 +215,7 @@ class Pool:
     def _run(self, worker: Worker, order: _Order) -> Any:
         for check in self._checks[order.role].values():
             if (worker, check) not in self._passed:
-                worker.run(check)
+                _check(worker, check)
                 self._passed.add((worker, check))
         if not order.is_question:
             with self._lock:
@@ -236,3 +242,15 @@ class Pool:
         self._refusals[role].append(f"{worker.name}: {error}")
         self.note(f"Refused {self._refusals[role][-1]}")
         return None
+
+
+def _check(worker: Worker, check: Job) -> None:
+    """A crash here is the worker's fault, and not that of the job that waits."""
+    for _ in range(TRIES):
+        try:
+            return worker.run(check)
+        except Lost:
+            raise
+        except Crash as error:
+            cause = str(error)
+    raise UserError(cause)

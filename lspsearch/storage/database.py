@@ -49,7 +49,7 @@ class Database:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._opened, suppress(SQLAlchemyError):  # a server that has gone has let go of the lock
             self._claim.close()
-        if error and (cause := outages.cause(error)):
+        if error and (cause := outages.refusal(error)):
             raise self.location.node.error(f"cannot use {self.location}: {cause}") from None
 
     @cached_property

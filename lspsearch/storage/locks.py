@@ -29,11 +29,13 @@ def held(location: Location, connection: Connection, purpose: str, wait: bool) -
         return
     # A file's lock lies beside it, where every user of the file meets it.
     folder = location.artifacts / "locks" if location.file else cache_folder("locks") / content_key(str(location))
-    folder.mkdir(parents=True, exist_ok=True)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / content_key(purpose)).acquire(blocking=wait)
     except Timeout:
         raise Taken from None
+    except PermissionError as error:
+        raise UserError(f"{error.filename}: cannot lock {location}: {error.strerror}") from None
     with lock:
         yield
 

@@ -6,10 +6,17 @@ from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
 from lspsearch.errors import is_full_disk
 
+_STANDBY = "25006"  # PostgreSQL's code for a write to a server that only reads, as one does during a failover
+
 
 def cause(error: BaseException) -> str | None:
-    """In the database's own words. Optuna wraps its errors, and a failed rollback may hide the first."""
-    found = [one for one in _chain(error) if _may_pass(one)]
+    """None unless waiting may help."""
+    return refusal(error) if any(map(_may_pass, _chain(error))) else None
+
+
+def refusal(error: BaseException) -> str | None:
+    """Any error of the database's, in its own words. Optuna wraps them, and a failed rollback may hide the first."""
+    found = [one for one in _chain(error) if _may_pass(one) or isinstance(one, DBAPIError)]
     return first_line(found[-1]) if found and isinstance(error, Exception) else None
 
 
@@ -19,7 +26,9 @@ def first_line(error: BaseException) -> str:
 
 
 def _may_pass(error: BaseException) -> bool:
-    lost = isinstance(error, DBAPIError) and error.connection_invalidated
+    lost = isinstance(error, DBAPIError) and (
+        error.connection_invalidated or getattr(error.orig, "sqlstate", None) == _STANDBY
+    )
     return lost or isinstance(error, OperationalError | InterfaceError) or is_full_disk(error)
 
 

@@ -32,7 +32,7 @@ class StoredStudy:
 
     @classmethod
     def create(cls, database: Database, name: str, definition: dict[str, Any], note: str) -> "StoredStudy":
-        """Replaces a study of that name if it has no completed trial. The note is Markdown, for the dashboard."""
+        """Replaces a study of ours that has the name. The note is Markdown, for the dashboard."""
         import optuna
         from optuna_dashboard import save_note
 
@@ -40,7 +40,7 @@ class StoredStudy:
         notes = {"definition": definition, "reference_ms": {}, "elapsed_s": 0.0, "baselines": {}, "remarks": []}
         with database.writing():
             for (study_id,) in database.rows(select(_studies.c.study_id).where(_studies.c.study_name == name)):
-                if Trials(database, study_id).numbers("COMPLETE"):
+                if name not in names(database):
                     raise UserError(
                         f"{database.location} has another program's study named '{name}'. Choose another name."
                     )

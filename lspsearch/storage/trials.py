@@ -57,10 +57,13 @@ class Trials:
         attributes: dict[int, dict[str, Any]] = defaultdict(dict)
         for (number, key, _), value in zip(rows, _values(rows), strict=True):
             attributes[number][key] = value
-        return [
-            StoredTrial(number, state, notes["parameters"], notes["choices"], Link(**notes["link"]), attributes[number])
-            for (number, state, _), notes in zip(ours, _values(ours), strict=True)
-        ]
+        found = []
+        for (number, state, _), notes in zip(ours, _values(ours), strict=True):
+            if state not in UNFINISHED and not (own := attributes[number]).keys() & {"miou", "cause"}:
+                state, own["cause"] = "FAIL", "was ended in the dashboard"
+            link = Link(**notes["link"])
+            found.append(StoredTrial(number, state, notes["parameters"], notes["choices"], link, attributes[number]))
+        return found
 
     def numbers(self, state: str) -> list[int]:
         query = select(_trials.c.number, _trials.c.state).where(self._own)

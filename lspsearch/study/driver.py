@@ -113,7 +113,8 @@ class Driver:
         elif key == first.link.timing:
             self.ledger.add_profile(first.candidate, first.link, *result)
         elif key == first.link.training:
-            first.training_s = first.age_s
+            # One that was kept through a kill or an outage comes back at once.
+            first.training_s = max(first.age_s, result.step_s * first.candidate.training.steps + result.scoring_s)
             self.ledger.add_training(first.candidate, result)
         else:
             self.ledger.add_trunk(first.candidate, result)

@@ -14,12 +14,14 @@ T = TypeVar("T")
 
 PATIENCE_S = 300
 _PAUSE_S = 2
+_RECOVERED_S = 90  # longer than any call waits for a database
 
 
 def outlast(attempt: Callable[[], T], database: Database, pool: Pool, progress: Progress) -> T:
     """Each attempt starts from what is stored, as after a kill, so no write has to be safe to repeat."""
     since, delivered = 0.0, None
     while True:
+        began = time.monotonic()
         try:
             if delivered is not None:
                 database.reconnect()
@@ -28,7 +30,7 @@ def outlast(attempt: Callable[[], T], database: Database, pool: Pool, progress: 
             # The server may hold our own lock until it notices that the old connection is dead.
             if not (cause := str(error) if isinstance(error, locks.Taken) else outages.cause(error)):
                 raise
-        if delivered != pool.delivered:
+        if delivered != pool.delivered or time.monotonic() - began > _RECOVERED_S:
             since, delivered = time.monotonic(), pool.delivered
             progress.note(
                 f"Cannot store results in {database.location}: {cause}. Finished trainings are kept. Waiting."

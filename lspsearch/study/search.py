@@ -108,7 +108,7 @@ class Search:
             raise UserError(f"stopped after {self.failures} failures in a row. The last: {self.last_cause}")
         if not self.front:
             trials = self.stored.trials.all()
-            if causes := [trial.attributes.get("cause") for trial in trials if trial.state == "FAIL"]:
+            if causes := [trial.attributes["cause"] for trial in trials if trial.state == "FAIL"]:
                 raise UserError(f"none of {len(trials)} trials gave a score. The last failure: {causes[-1]}")
             fastest = min(trial.attributes["latency_ms"] for trial in trials)
             raise limit.error(f"none of {len(trials)} networks met it, and the fastest took {fastest:.3g} ms")

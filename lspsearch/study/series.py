@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
+from lspsearch.executors import spool
 from lspsearch.progress import Outcome, Progress, Status
 from lspsearch.study.budget import Budget
 from lspsearch.study.driver import Task
@@ -24,7 +25,14 @@ class Series:
         budget.done, budget.total = 0, len(self.queue)
 
     def next(self, unfinished: Sequence[Task]) -> Task | None:
-        return self.queue.popleft() if self.queue and not self.budget.out_of_time() else None
+        if not self.budget.out_of_time():
+            return self.queue.popleft() if self.queue else None
+        # Those that began before an outage or a kill are paid for.
+        for task in self.queue:
+            if self.ledger.plan.pool.knows(task.link.training) or spool.path(task.link.training).exists():
+                self.queue.remove(task)
+                return task
+        return None
 
     def ended(self, task: Task, state: str, cause: str | None, unfinished: Sequence[Task]) -> None:
         if cause:  # a mean of the seeds that survive would flatter it, so its other seeds are of no use
