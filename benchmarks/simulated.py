@@ -26,10 +26,10 @@ class InlineWorkers(Local):
     """Runs jobs in this process, in the order that they were given."""
 
     jobs: ClassVar = []
-    count = 1
+    count = trainers = 1
 
     def start(self, count, gpus):
-        self.count, self.queue = count, {}
+        self.count, self.trainers, self.queue = count, count, {}
 
     def submit(self, key, role, job, keep=None):
         self.used = True

@@ -303,4 +303,4 @@ def _planned(
         from lspsearch.planning.placement import pool_for
 
         with pool_for(study, stored, scheduler, progress) as pool:
-            yield make_plan(study, asked, layout, pool, progress)
+            yield make_plan(study, asked, layout, pool, bool(stored), progress)

@@ -91,7 +91,7 @@ def _patiently(acquire: Callable[[float], object], release: Callable[[], None]) 
         try:
             acquire(_PATIENCE_S)
         except Timeout:
-            print("Waiting for another lspsearch process on this machine. Is one suspended?", file=sys.stderr)
+            print("Waiting for a worker or another lspsearch on this machine. Is one suspended?", file=sys.stderr)
             acquire(-1)
     try:
         yield

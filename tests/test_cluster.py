@@ -72,6 +72,8 @@ def test_mistakes(study, monkeypatch):
     monkeypatch.setattr(clusters, "_CONNECT_S", 0.2)
     with pytest.raises(UserError, match=r"cannot connect to tcp://127.0.0.1"):
         lspsearch.run(study, scheduler=f"tcp://127.0.0.1:{free_port()}")
+    with pytest.raises(UserError, match="TLS__CA_FILE"):
+        lspsearch.run(study, scheduler=f"tls://127.0.0.1:{free_port()}")
     with pytest.raises(UserError, match="--workers counts processes on this machine"):
         lspsearch.run(study, scheduler="tcp://127.0.0.1:1", workers=2)
     assert not Path("lspsearch.db").exists()

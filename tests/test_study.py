@@ -67,6 +67,12 @@ def test_a_latency_limit_that_no_trial_meets_ends_with_the_fastest_and_within_th
         lspsearch.run(study, ["limits.latency_ms=500"], workers=1)
 
 
+def test_a_study_that_has_met_its_latency_limit_resumes_on_a_busy_machine(study, monkeypatch):
+    lspsearch.run(study, ["limits.latency_ms=500", "search.trials=1"])
+    monkeypatch.setattr(jobs.latency, "glance", lambda *_: 5000)
+    assert len(lspsearch.run(study, ["limits.latency_ms=500", "search.trials=2"]).trials) == 2
+
+
 def test_a_preset_is_a_space_of_one_network(study):
     results = lspsearch.run(study, ["space=dsnet-cpu", "data.size=96x96", "objectives=[miou, latency_ms]"])
     assert [row.state for row in results.trials] == ["COMPLETE"]

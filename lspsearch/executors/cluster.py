@@ -5,7 +5,8 @@ import operator
 import pickle
 import pkgutil
 import threading
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,13 @@ from lspsearch.progress import Progress
 
 try:
     from distributed import Client, KilledWorker
+    from distributed.client import ClosedClientError
 except ImportError:
     raise UserError("--scheduler needs Dask. In a clone of lspsearch, run: pip install '.[cluster]'") from None
 
 _POLL_S = 0.5
 _CONNECT_S = 10
+_CERTIFICATES = "It needs the files DASK_DISTRIBUTED__COMM__TLS__CA_FILE, ...__CLIENT__CERT and ...__CLIENT__KEY."
 
 
 class Cluster(Pool):
@@ -32,12 +35,14 @@ class Cluster(Pool):
     def __init__(self, address: str, folders: list[str], progress: Progress) -> None:
         """`folders` are where workers look for users' blocks."""
         super().__init__(progress)
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a traceback for each lost connection
+        for logger in ("distributed", "distributed.client"):  # they log a traceback for each lost connection
+            logging.getLogger(logger).setLevel(logging.CRITICAL)
         try:
             self._client = Client(address, timeout=_CONNECT_S, set_as_default=False)
-        except (OSError, ValueError, RuntimeError) as error:
+        except (OSError, RuntimeError, TypeError, ValueError) as error:
             cause = str(error.__cause__ or error).partition("\n")[0]
-            raise UserError(f"--scheduler: cannot connect to {address}: {cause}") from None
+            advice = _CERTIFICATES if address.startswith("tls:") else "One that uses TLS has a tls:// address."
+            raise UserError(f"--scheduler: cannot connect to {address}: {cause}. {advice}") from None
         self._address, self._greeting = address, (release(), folders)
         self._members: dict[str, _Worker] = {}
         self._heard: dict[str, tuple[float, int]] = {}
@@ -84,34 +89,42 @@ class _Worker:
         marks, self.place = about["resources"], address
         self.name = f"worker {address}" if about["name"] == address else f"worker {about['name']} ({address})"
         self.roles: set[Role] = {"target", "train"} & marks.keys() or {"train"}
-        self._client, self._greeting, self._here = client, greeting, {"workers": [address], "pure": False}
+        self._client, self._greeting = client, greeting
         self._agent: Any = None
-        self._gone: Future[None] = Future()
+        self._gone = threading.Event()
 
     def run(self, job: Job, keep: Path | None = None) -> Any:
         """The result is kept on the driver's disk, since the worker's may be gone when it is needed."""
         return spool.kept(keep, partial(self._call, job)) if keep else self._call(job)
 
     def close(self) -> None:
-        self._gone.set_result(None)
+        self._gone.set()
         self._agent = None
 
     def _call(self, job: Job) -> Any:
-        client = self._client
-        if not (agent := self._agent):
-            # By name, so that the scheduler needs no lspsearch, and a worker without it can say so.
-            kind = client.submit(pkgutil.resolve_name, "lspsearch.executors.agent:Agent", **self._here)
-            agent = self._agent = client.submit(operator.call, kind, *self._greeting, **self._here)
-        future = client.get_executor(**self._here).submit(operator.call, agent, pickle.dumps(job))
-        wait([future, self._gone], return_when=FIRST_COMPLETED)
-        future.cancel()
         try:
-            result = pickle.loads(future.result())
+            result = pickle.loads(self._answer(pickle.dumps(job)))
         except ImportError as error:
             raise UserError(f"{error}, and the driver has lspsearch {self._greeting[0]}") from None
-        except (CancelledError, KilledWorker, OSError):
+        except (CancelledError, ClosedClientError, KilledWorker, OSError):
             self._agent = None
+            if self._client.status != "running":  # the scheduler has gone, as the pool is about to say
+                self._gone.wait(IDLE_S)
             raise Lost("its worker left") from None
         if isinstance(result, Exception):
             raise UserError(f"its disk is full: {result}") if is_full_disk(result) else result
         return result
+
+    def _answer(self, job: bytes) -> bytes:
+        """Dask cancels the task if its future is dropped."""
+        submit = partial(self._client.submit, workers=[self.place], pure=False)
+        if not (agent := self._agent):
+            # By name, so that the scheduler needs no lspsearch, and a worker without it can say so.
+            kind = submit(pkgutil.resolve_name, "lspsearch.executors.agent:Agent")
+            agent = self._agent = submit(operator.call, kind, *self._greeting)
+        future = submit(operator.call, agent, job)
+        while not self._gone.is_set():
+            with suppress(TimeoutError):
+                # A large result may take longer than a poll to fetch.
+                return future.result(timeout=IDLE_S if future.done() else _POLL_S)
+        raise CancelledError

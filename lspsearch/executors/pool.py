@@ -85,6 +85,11 @@ class Pool:
         with self._lock:
             return max(1, sum(bool(worker.roles) for worker in self._threads))
 
+    @property
+    def trainers(self) -> int:
+        with self._lock:
+            return max(1, sum("train" in worker.roles for worker in self._threads))
+
     def add(self, worker: Worker) -> None:
         with self._lock:
             self._threads[worker] = ThreadPoolExecutor(1)

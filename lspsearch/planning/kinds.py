@@ -43,7 +43,7 @@ AnyPlan = SearchPlan | AblationPlan
 
 
 def make_plan(
-    study: StudyFile, asked: Candidates | Variants, layout: Layout, pool: Pool, progress: Progress
+    study: StudyFile, asked: Candidates | Variants, layout: Layout, pool: Pool, resumed: bool, progress: Progress
 ) -> AnyPlan:
     settings, root, space = study.settings, study.root, asked.space.as_data()
     if isinstance(asked, Variants):
@@ -56,7 +56,7 @@ def make_plan(
     bench = pool.ask("target", partial(latency.bench_for, settings.profile, root.at("profile")))
     if isinstance(asked, Candidates):
         # What cannot be met with two classes cannot be met with more, so it is refused before the data is read.
-        Screen(study, asked, 2).small_network(bench, pool)
+        Screen(study, asked, 2).small_network(bench, pool, resumed)
     source = check(layout, settings.data, root.at("data"), progress)
     common = (study, pool, space, asked.base, source, bench, compute, pixels)
     plan: AnyPlan
@@ -65,6 +65,6 @@ def make_plan(
         plan.design()
     else:
         screen = Screen(study, asked, len(source.classes))
-        plan = SearchPlan(*common, {}, asked.search, asked, screen, screen.small_network(bench, pool))
+        plan = SearchPlan(*common, {}, asked.search, asked, screen, screen.small_network(bench, pool, resumed))
     plan.caches = {size: prepare(source, size, progress) for size in sorted({one.size for one in extremes})}
     return plan

@@ -41,8 +41,11 @@ class Screen:
             excess = max(excess, self.gflops(candidate) / self.limits.gflops - 1)
         return excess
 
-    def small_network(self, bench: Bench, pool: Pool) -> Candidate:
-        """A network within the limits, for the search to fall back on. Refuses limits that none meets."""
+    def small_network(self, bench: Bench, pool: Pool, resumed: bool) -> Candidate:
+        """A network within the limits, for the search to fall back on. Refuses limits that none meets.
+
+        A study that is resumed has met its latency limit, whatever a busy machine would say now.
+        """
         start = (self.candidates.corners() or self.candidates.sample())[0]
         for name, cost in (("params", self.params), ("gflops", self.gflops)):
             if (limit := getattr(self.limits, name)) and cost(start) > limit:
@@ -52,14 +55,14 @@ class Screen:
         small = self._descend(start, self.excess)
         if self.excess(small) > 0:
             raise self.study.root.at("limits").error("no network in the space meets params and gflops together")
-        if limit := self.limits.latency_ms:
+        if (limit := self.limits.latency_ms) and not resumed:
             fastest = math.inf
             for candidate in self._likely_fastest(small):
                 glance = partial(latency.glance, candidate.architecture, self.classes, self.input(candidate), bench)
                 fastest = min(fastest, pool.ask("target", glance))
                 if fastest <= limit * _LATENCY_DOUBT:
                     return candidate
-            raise self._refusal("latency_ms", f"the fastest found takes {fastest:.3g} ms on {bench}")
+            raise self._refusal("latency_ms", f"the fastest found takes {fastest:.3g} ms on {bench}, if that is idle")
         return small
 
     def _likely_fastest(self, small: Candidate) -> Iterator[Candidate]:

@@ -19,7 +19,7 @@ def opening(plan: AnyPlan, verb: str) -> str:
             f"{len(source.classes)} classes, at {' or '.join(map(str, plan.caches))}",
             *(f"            {line}" for line in source.remarks()),
             f"  training  {recipe.steps} steps {'with' if recipe.flip else 'without'} flips, on "
-            f"{compute.device} in {compute.precision}; workers: {plan.pool.count}, threads each: {compute.threads}",
+            f"{compute.device} in {compute.precision}; workers: {plan.pool.trainers}, threads each: {compute.threads}",
             *([f"  trunk     {trunk}"] if recipe.protocol == "trunk" else []),
             f"  latency   {plan.bench}",
         ]

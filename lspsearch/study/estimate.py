@@ -42,7 +42,7 @@ class Estimate:
 
 def estimate(plan: AnyPlan, database: Database | None, stored: StoredStudy | None) -> Estimate:
     """Profiles a few networks and trains them for a few steps. Nothing is stored."""
-    workers = plan.pool.count
+    workers = plan.pool.trainers
     try:
         return _ablation(plan, workers, database) if isinstance(plan, AblationPlan) else _search(plan, workers, stored)
     except TrialFailure as failure:

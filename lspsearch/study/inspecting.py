@@ -47,6 +47,8 @@ def store_fields(plan: AnyPlan, stored: StoredStudy, progress: Progress) -> None
 def _chosen(plan: AnyPlan, stored: StoredStudy, trials: Sequence[str]) -> dict[str, Candidate]:
     known, chosen = _networks(plan, stored), {}
     for trial in trials or [row.label for row in load(stored).featured(_SHOWN) if row.label in known]:
+        if trial not in known and trial in (str(one.number) for one in stored.trials.all()):
+            raise UserError(f"trial {trial} of '{stored.name}' has no score, so there is no network to look into")
         if trial not in known:
             raise no_such_trial(stored.name, trial, known)
         name = next(name for name, one in known.items() if one is known[trial])
