@@ -66,10 +66,9 @@ class Driver:
     def alive(self):
         assert self.process.poll() is None, self.log.read_text()[-3000:]
 
-    def says(self, words, times=1):
-        """Waits until it has said them so many more times."""
-        goal = self.log.read_text().count(words) + times
-        wait_until(lambda: self.alive() or self.log.read_text().count(words) >= goal)
+    def ends_a_trial(self):
+        before = self.log.read_text().count("] trial ")
+        wait_until(lambda: self.alive() or self.log.read_text().count("] trial ") > before)
 
 
 @contextmanager
@@ -115,7 +114,7 @@ def run(kind, kills, outage_s, seed):
         stack.callback((driver := Driver(disk, witness)).kill)
         for _ in range(kills):
             if rng.random() < 0.6:  # or most kills would fall in the seconds that it takes to start
-                driver.says("] trial ")
+                driver.ends_a_trial()
             time.sleep(rng.uniform(0, 1.5))
             driver.alive()
             if (workers := driver.workers()) and rng.random() < 0.5:
@@ -125,14 +124,14 @@ def run(kind, kills, outage_s, seed):
                 driver.kill()
                 driver.start()
                 done["drivers killed"] += 1
-        driver.says("] trial ")
+        driver.ends_a_trial()
         with full(disk):
-            driver.says("Cannot store results")
+            wait_until(lambda: driver.alive() or "Cannot store results" in driver.log.read_text())
             time.sleep(outage_s / 4)
-        driver.says("] trial ")
+        driver.ends_a_trial()
         with away(server, disk):
             time.sleep(outage_s)
-        driver.says("] trial ")
+        driver.ends_a_trial()
         (witness / "slow").unlink()
         assert driver.process.wait(600) == 0, driver.log.read_text()[-3000:]
         finished = [line.split() for line in (witness / "finished").read_text().splitlines()]

@@ -159,7 +159,7 @@ def test_a_job_that_waits_for_a_worker_is_no_work_to_lose():
 
 
 def test_timings_go_to_targets_alone_and_a_cluster_of_refused_workers_is_an_error(monkeypatch):
-    monkeypatch.setattr(pools, "_GRACE_S", 0)
+    monkeypatch.setattr("lspsearch.executors.vetting._GRACE_S", 0)
     with pools.Pool(Progress()) as pool:
         pool.add(server := Fake("server", UserError("it has other data")))
         pool.add(board := Fake("board", 1.5, ["target"]))

@@ -14,8 +14,9 @@ from typing import Any
 from lspsearch.errors import UserError, is_full_disk
 from lspsearch.executors import spool
 from lspsearch.executors.agent import release
-from lspsearch.executors.pool import Pool, Role
+from lspsearch.executors.pool import Pool
 from lspsearch.executors.process import IDLE_S, Job, Lost
+from lspsearch.executors.vetting import Role
 from lspsearch.progress import Progress
 
 try:

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from lspsearch import devices
 from lspsearch.errors import UserError
 from lspsearch.executors import spool
-from lspsearch.executors.pool import Pool, Role, Worker
+from lspsearch.executors.pool import Pool
 from lspsearch.executors.process import Job, Process
+from lspsearch.executors.vetting import Role, Worker
 
 T = TypeVar("T")
 

@@ -1,38 +1,22 @@
 """The contract between a driver and its workers: who gets which job, and what happens when one fails."""
 
 import threading
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from lspsearch import gate
 from lspsearch.errors import TrialFailure, UserError
 from lspsearch.executors.process import Crash, Job, Lost
+from lspsearch.executors.vetting import TRIES, WANTED, Role, Vetting, Worker
 from lspsearch.progress import Progress
 
 T = TypeVar("T")
-Role = Literal["train", "target"]
 
-TRIES = 3
 _LOSSES = 10
-_GRACE_S = 15
-_WANTED = {"train": "a worker that trains", "target": "a worker marked as the target, by --resources target=1"}
-
-
-class Worker(Protocol):
-    name: str
-    place: str
-    """Its hardware, which other workers may share."""
-    roles: set[Role]
-
-    def run(self, job: Job, keep: Path | None = None) -> Any:
-        """Raises Crash for a job that may be tried again, and UserError if this worker is not fit for it."""
-
-    def close(self) -> None: ...
 
 
 @dataclass(eq=False)
@@ -58,14 +42,9 @@ class Pool:
         self._idle: list[Worker] = []
         self._queue: deque[_Order] = deque()
         self._orders: dict[str, _Order] = {}
-        self._checks: dict[Role, dict[str, Job]] = {"train": {}, "target": {}}
-        self._passed: set[tuple[Worker, Job]] = set()
-        self._proven: set[tuple[Worker, Role]] = set()
+        self._vettings = {role: Vetting(role, self.note) for role in WANTED}
         self._streaks = Counter[Worker]()
         """Each one's crashes since its last result."""
-        self._refusals: dict[Role, list[str]] = {"train": [], "target": []}
-        self._unserved_since: dict[Role, float] = {}
-        self._announced: set[Role] = set()
         self._failure: UserError | None = None
 
     def __enter__(self) -> Self:
@@ -107,8 +86,7 @@ class Pool:
 
     def require(self, role: Role, name: str, check: Job) -> None:
         """Each worker runs the check before its next job in that role. One on which it raises UserError gets none."""
-        with self._lock:
-            self._checks[role] = self._checks[role] | {name: check}
+        self._vettings[role].checks[name] = check
 
     def ask(self, role: Role, job: Callable[[], T]) -> T:
         """Runs a job before all others, and waits for it."""
@@ -163,26 +141,14 @@ class Pool:
     def _wait(self, orders: list[_Order], timeout_s: float) -> bool:
         done = wait([order.future for order in orders], timeout_s, FIRST_COMPLETED).done
         with self._lock:
-            for role in self._checks:
-                self._look_for(role)
+            lacking = {order.role for order in self._queue}.difference(*(worker.roles for worker in self._threads))
+            for role, vetting in self._vettings.items():
+                self._failure = self._failure or vetting.review(role in lacking)
         while self._notes:
             self._progress.note(self._notes.popleft())
         if self._failure and not done:
             raise self._failure
         return bool(done)
-
-    def _look_for(self, role: Role) -> None:
-        """Workers may yet come, so it waits. But if all that came were refused, it is the set-up that is wrong."""
-        if any(role in worker.roles for worker in self._threads) or all(order.role != role for order in self._queue):
-            self._unserved_since.pop(role, None)
-            self._announced.discard(role)
-            return
-        waited_s = time.monotonic() - self._unserved_since.setdefault(role, time.monotonic())
-        if waited_s > 2 and role not in self._announced:
-            self._announced.add(role)
-            self.note(f"Waiting for {_WANTED[role]}")
-        if waited_s > _GRACE_S and self._refusals[role] and all(own != role for _, own in self._proven):
-            self.fail(UserError("every worker was refused:" + "".join(f"\n  {line}" for line in self._refusals[role])))
 
     def _dispatch(self) -> None:
         for order in list(self._queue):
@@ -218,13 +184,9 @@ class Pool:
             self._dispatch()
 
     def _run(self, worker: Worker, order: _Order) -> Any:
-        for check in self._checks[order.role].values():
-            if (worker, check) not in self._passed:
-                _check(worker, check)
-                self._passed.add((worker, check))
+        self._vettings[order.role].admit(worker)
         if not order.is_question:
-            with self._lock:
-                self._proven.add((worker, order.role))
+            self._vettings[order.role].proven.add(worker)
         return worker.run(order.job, order.keep)
 
     def _blamed(self, worker: Worker, order: _Order, error: UserError | Crash) -> Exception | None:
@@ -242,20 +204,5 @@ class Pool:
         return None
 
     def _refuse(self, worker: Worker, role: Role, error: UserError) -> Exception | None:
-        worker.roles.discard(role)
-        self._proven.discard((worker, role))
-        self._refusals[role].append(f"{worker.name}: {error}")
-        self.note(f"Refused {self._refusals[role][-1]}")
+        self._vettings[role].refuse(worker, error)
         return None
-
-
-def _check(worker: Worker, check: Job) -> None:
-    """A crash here is the worker's fault, and not that of the job that waits."""
-    for _ in range(TRIES):
-        try:
-            return worker.run(check)
-        except Lost:
-            raise
-        except Crash as error:
-            cause = str(error)
-    raise UserError(cause)

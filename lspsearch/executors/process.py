@@ -58,7 +58,8 @@ class Process:
                 raise UserError(
                     "a worker could not start. In a script, call run() under `if __name__ == '__main__':`."
                 ) from None
-            kind = Lost if self._signs[pulse.JOBS] == begun else Crash
+            # SIGTERM is how a batch system takes its machine back.
+            kind = Lost if self._signs[pulse.JOBS] == begun or child.exitcode == -signal.SIGTERM else Crash
             raise kind(verdicts[0] if verdicts else _death(child.exitcode or 0)) from None
         finally:
             ended.set()
