@@ -1,6 +1,5 @@
 """Real worker processes, signals and crashes."""
 
-import json
 import os
 import signal
 import sqlite3
@@ -9,8 +8,9 @@ from contextlib import closing, suppress
 
 import psutil
 import pytest
-from helpers import COMMAND, cli, wait_until
+from helpers import COMMAND, trainings, wait_until
 
+import lspsearch
 from benchmarks.servers import is_gone
 
 
@@ -24,13 +24,16 @@ def states():
 
 
 def rows(study):
-    return json.loads(cli("results", study, "--format", "json").stdout)
+    return [vars(row) for row in lspsearch.results(study).trials]
 
 
 @pytest.mark.parametrize("how", ["kill -9", "Ctrl-C"])
-def test_a_stopped_study_resumes_to_exactly_its_budget(study, how):
+def test_a_stopped_study_resumes_to_exactly_its_budget(study, how, inline):
     arguments = ["run", study, "--workers", "2", "--set", "search.trials=5", "--set", "training.steps=20"]
+    # A shell's background job ignores SIGINT, and would pass that on.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     driver = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    signal.signal(signal.SIGINT, before)
     try:
         wait_until(lambda: {"COMPLETE", "RUNNING"} <= set(states()))
         workers = psutil.Process(driver.pid).children()
@@ -50,10 +53,9 @@ def test_a_stopped_study_resumes_to_exactly_its_budget(study, how):
     finished = [row for row in before if row["state"] == "COMPLETE"]
     assert 1 <= len(finished) < 5
 
-    resumed = cli(*arguments)
+    lspsearch.run(study, ["search.trials=5", "training.steps=20"])
     after = rows(study)
     assert states() == ["COMPLETE"] * 5
     assert len({row["architecture"] for row in after}) == 5
     assert [row["architecture"] for row in after[: len(before)]] == [row["architecture"] for row in before]
-    assert resumed.stderr.count("] trial ") == 5 - len(finished)
-    assert "lspsearch results" in resumed.stdout
+    assert not {row["architecture"] for row in finished} & set(trainings(inline))

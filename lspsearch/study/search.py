@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lspsearch import gate
 from lspsearch.analysis.front import on_front
@@ -44,6 +44,7 @@ class Search:
         finalists = set(stored.finalists)
         self.finalists = [trial.link.training for trial in trials if trial.number in finalists]
         self.last_cause = ""
+        self.libraries = ThreadpoolController()  # made once: it looks through a callback that would swallow a Ctrl-C
         budget.total = min(filter(None, (plan.search.trials, networks if exact else None)), default=None)
         self.proposer = proposer(plan, stored, len(trials))
         for name, candidate in plan.candidates.baselines.items():
@@ -64,7 +65,8 @@ class Search:
         trials = self.budget.done + sum(task.number is not None for task in unfinished)
         if trials >= (self.plan.search.trials or math.inf) or (self.begun and self._out_of_time()):
             return None
-        with gate.working(), threadpool_limits(1, "blas"):  # beside busy workers, its threads would wait on each other
+        # Beside busy workers, BLAS's threads would wait on each other.
+        with gate.working(), self.libraries.limit(limits=1, user_api="blas"):
             candidate = self.proposer.propose()
         if candidate is None:
             self.exhausted = True
