@@ -128,6 +128,8 @@ def run(kind, kills, outage_s, seed):
         with full(disk):
             wait_until(lambda: driver.alive() or "Cannot store results" in driver.log.read_text())
             time.sleep(outage_s / 4)
+        if server:  # with no room for its log it shuts down, and someone has to start it again
+            server.revive()
         driver.ends_a_trial()
         with away(server, disk):
             time.sleep(outage_s)

@@ -60,6 +60,12 @@ class Postgres:
         options = f"-p {self.port} -h 127.0.0.1 -k '' -c shared_buffers=16MB -c fsync=off"
         self.call("pg_ctl", "start", "--log", os.devnull, "--options", options)
 
+    def revive(self):
+        time.sleep(1)  # one that is giving up has then done so
+        if not (self.folder / "data" / "postmaster.pid").exists():
+            print("PostgreSQL had shut down", flush=True)
+            self.start()
+
     def crash(self):
         self.call("pg_ctl", "stop", "--mode=immediate")
 
