@@ -173,6 +173,17 @@ def test_a_trial_that_was_ended_in_the_dashboard_counts_as_failed(study, inline)
     assert (first.state, first.cause, second.pareto) == ("FAIL", "was ended in the dashboard", True)
 
 
+def test_ctrl_c_in_mid_statement_leaves_no_trial_running(study, inline, monkeypatch):
+    def interrupted(ledger, *_):
+        ledger.database.connection.invalidate()  # as SQLAlchemy does then
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("lspsearch.study.ledger.Ledger.add_training", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        lspsearch.run(study, workers=1)
+    assert [row.state for row in lspsearch.results(study).trials] == ["WAITING"]
+
+
 def test_a_file_that_is_no_database_is_refused_untouched(study):
     Path("notes.db").write_text("my notes\n" * 100)
     with pytest.raises(UserError, match="not a database"):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from lspsearch.analysis.results import load
@@ -17,7 +17,7 @@ from lspsearch.planning.plan import Plan
 from lspsearch.profiling import anchor
 from lspsearch.profiling.field import Field
 from lspsearch.progress import Progress
-from lspsearch.storage import outages, studies
+from lspsearch.storage import locks, outages, studies
 from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.study import ablation, inspecting, lookup, resuming
@@ -130,8 +130,10 @@ def _drive(plan: AnyPlan, stored: StoredStudy, progress: Progress, elapsed_s: fl
             if left := len(confirmation.queue):
                 progress.note(f"The time is spent, with {left} trainings on fresh seeds left.")
     except BaseException as error:
-        # A connection that was lost, or cut off in mid-statement, no longer holds the study's lock.
-        if not outages.cause(error) and not stored.database.connection.invalidated:
-            wind_up()
+        if not outages.cause(error):
+            with suppress(locks.Taken):
+                if stored.database.connection.invalidated:  # by a Ctrl-C in mid-statement
+                    stored.database.reconnect()
+                wind_up()
         raise
     wind_up()
