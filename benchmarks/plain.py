@@ -23,7 +23,8 @@ from lspsearch.space.resolve import Overrun
 from lspsearch.study.sampling import distribution
 
 CLASSES, IGNORE = 11, 11
-SIZE, CROP, BATCH = (180, 240), (160, 224), 8
+SIZE, CROP, BATCH, LOADERS = (180, 240), (160, 224), 8, 1
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 
@@ -48,15 +49,22 @@ class CamVid(Dataset):
         return pixels.permute(2, 0, 1).contiguous(), torch.from_numpy(np.array(mask)).long()
 
 
+def batches(dataset, **options):
+    return DataLoader(dataset, BATCH, num_workers=LOADERS, pin_memory=DEVICE == "cuda", **options)
+
+
+def moved(*tensors):
+    return [tensor.to(DEVICE, non_blocking=True) for tensor in tensors]
+
+
 def train(architecture, root, steps, seed):
     torch.manual_seed(seed)
-    network = Network(architecture, CLASSES)
-    loader = DataLoader(
-        CamVid(root, "train"), BATCH, shuffle=True, num_workers=1, drop_last=True, persistent_workers=True
-    )
+    network = Network(architecture, CLASSES).to(DEVICE)
+    loader = batches(CamVid(root, "train"), shuffle=True, drop_last=True, persistent_workers=True)
     optimizer = torch.optim.SGD(network.parameters(), 0.05, momentum=0.9, weight_decay=1e-4)
     schedule = torch.optim.lr_scheduler.PolynomialLR(optimizer, steps, power=0.9)
     for images, masks in itertools.islice(itertools.chain.from_iterable(itertools.repeat(loader)), steps):
+        images, masks = moved(images, masks)
         optimizer.zero_grad()
         functional.cross_entropy(network(images), masks, ignore_index=IGNORE).backward()
         optimizer.step()
@@ -67,8 +75,9 @@ def train(architecture, root, steps, seed):
 @torch.inference_mode()
 def miou(network, root):
     network.eval()
-    matrix = torch.zeros(CLASSES, CLASSES)
-    for images, masks in DataLoader(CamVid(root, "val"), BATCH, num_workers=1):
+    matrix = torch.zeros(CLASSES, CLASSES, device=DEVICE)
+    for images, masks in batches(CamVid(root, "val")):
+        images, masks = moved(images, masks)
         predicted = functional.interpolate(network(images), masks.shape[1:], mode="bilinear").max(1).indices
         cells = (masks * CLASSES + predicted).flatten()
         matrix += torch.bincount(cells, minlength=CLASSES**2)[: CLASSES**2].view(CLASSES, CLASSES)
@@ -77,18 +86,20 @@ def miou(network, root):
 
 
 def flops(network, size):
-    counter = FlopCountAnalysis(network.eval(), torch.zeros(1, 3, *size))
+    counter = FlopCountAnalysis(network.eval(), torch.zeros(1, 3, *size, device=next(network.parameters()).device))
     return counter.unsupported_ops_warnings(False).uncalled_modules_warnings(False).total()
 
 
 @torch.no_grad()
 def profile(network):
     """GFLOPs, and the median of 100 passes in milliseconds."""
-    image, times = torch.randn(1, 3, *SIZE), []
+    image, times = torch.randn(1, 3, *SIZE, device=DEVICE), []
     gflops = flops(network, SIZE) / 1e9
     for _ in range(10 + 100):
         start = time.perf_counter()
         network(image)
+        if DEVICE == "cuda":
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return gflops, 1e3 * statistics.median(times[10:])
 

@@ -56,6 +56,24 @@ def synchronize(device: str) -> None:
         torch.cuda.synchronize()
 
 
+def seed(device: str, number: int) -> None:
+    torch.default_generator.manual_seed(number)
+    if device == "cuda":
+        torch.cuda.manual_seed(number)
+
+
+@contextmanager
+def repeatable(device: str) -> Iterator[None]:
+    """Holds cuDNN to the algorithms that give one result. The caller's choice and random state are put back."""
+    cudnn = torch.backends.cudnn
+    before, (cudnn.deterministic, cudnn.benchmark) = (cudnn.deterministic, cudnn.benchmark), (True, False)
+    try:
+        with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
+            yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before
+
+
 @contextmanager
 def threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()

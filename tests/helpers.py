@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
+import torch
 from PIL import Image
 
 import lspsearch
@@ -14,9 +16,13 @@ from benchmarks.servers import free_port, wait_until
 from lspsearch.config import files
 from lspsearch.config.settings import Size
 from lspsearch.data import samples
+from lspsearch.data.cache import prepare
+from lspsearch.planning.config import StudyFile
+from lspsearch.progress import Progress
 from lspsearch.space.space import Space
-from lspsearch.training.recipe import Trained
+from lspsearch.training.recipe import Trained, TrainingSettings
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 COMMAND = [sys.executable, "-m", "lspsearch"]
 
 STUDY = """\
@@ -116,6 +122,15 @@ def shipped_space(name):
 
 def preset(name):
     return shipped_space(name).draw({}).architecture
+
+
+def recipe(**changes):
+    return TrainingSettings(**changes).resolved()
+
+
+def cache_of(study, *changes):
+    size = StudyFile.load(str(study), changes).settings.data.size[0]
+    return prepare(lspsearch.check_data(study, set=changes), size, Progress())
 
 
 def cli(*arguments, check=True):

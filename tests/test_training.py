@@ -4,39 +4,26 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from helpers import preset, shipped_space
+from helpers import cache_of, needs_cuda, preset, recipe, shipped_space
 from scipy import ndimage
 from torch import nn
 from torch.nn import functional
 
-import lspsearch
 from lspsearch.config.settings import Size
 from lspsearch.data.batches import network_input, training_batches
-from lspsearch.data.cache import prepare
 from lspsearch.errors import TrialFailure
 from lspsearch.networks.layers import SqueezeExcite
 from lspsearch.networks.network import Network
 from lspsearch.planning.config import StudyFile
-from lspsearch.progress import Progress
-from lspsearch.training import cpu_kernels, metrics, optimizer, trunk
+from lspsearch.training import cpu_kernels, cuda_kernels, metrics, optimizer, trunk
 from lspsearch.training.fitting import initialize
 from lspsearch.training.loop import train
 from lspsearch.training.loss import Loss
 from lspsearch.training.optimizer import Muon, schedule
-from lspsearch.training.recipe import NUMERICS, Compute, TrainingSettings, Trunk
-from lspsearch.training.scoring import predict
+from lspsearch.training.recipe import NUMERICS, Compute, Trunk
+from lspsearch.training.scoring import confusion, predict
 
 CPU = Compute("cpu", "fp32", 1)
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-
-
-def recipe(**changes):
-    return TrainingSettings(**changes).resolved()
-
-
-def cache_of(study, *changes):
-    size = StudyFile.load(str(study), changes).settings.data.size[0]
-    return prepare(lspsearch.check_data(study, set=changes), size, Progress())
 
 
 def miou(trained):
@@ -45,15 +32,15 @@ def miou(trained):
 
 def test_scores_by_hand():
     truth = np.array([0, 0, 0, 1, 1, 255, 255], np.uint8)
-    predicted = np.array([0, 0, 1, 1, 2, 0, 2])
-    scores = metrics.scores(metrics.confusion(truth, predicted, 3))
+    predicted = torch.tensor([0, 0, 1, 1, 2, 0, 2])
+    scores = metrics.scores(confusion(truth, predicted, 3))
     assert scores.class_iou == pytest.approx([200 / 3, 100 / 3, None])
     assert (scores.miou, scores.pixel_accuracy) == pytest.approx((50, 60))
 
 
 def test_many_classes_do_not_overflow():
     truth = np.arange(200, dtype=np.uint8)
-    assert np.array_equal(metrics.confusion(truth, truth, 200), np.eye(200))
+    assert np.array_equal(confusion(truth, torch.arange(200), 200), np.eye(200))
 
 
 @pytest.mark.parametrize("at_once", [1, 4, 6])
@@ -190,10 +177,12 @@ def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(kernel, dilation, st
 
 
 @pytest.mark.parametrize("size", [(45, 61), (32, 600)])
-def test_a_whole_network_gives_the_same_logits_by_the_fast_routes(size):
-    network, image = Network(preset("lightseg-cpu"), 3).double(), torch.randn(2, 3, *size, dtype=torch.float64)
+@pytest.mark.parametrize("name", ["lightseg-cpu", "dsnet-cpu"])
+@pytest.mark.parametrize("reroute", [cpu_kernels.speed_up, cuda_kernels.make_repeatable])
+def test_a_whole_network_gives_the_same_logits_by_the_other_routes(size, name, reroute):
+    network, image = Network(preset(name), 3).double(), torch.randn(2, 3, *size, dtype=torch.float64)
     expected = network(image)
-    cpu_kernels.speed_up(network)
+    reroute(network)
     torch.testing.assert_close(network(image), expected)
 
 

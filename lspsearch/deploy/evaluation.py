@@ -10,7 +10,8 @@ from lspsearch.data.source import Source
 from lspsearch.deploy.models import Model
 from lspsearch.errors import UserError
 from lspsearch.progress import Progress
-from lspsearch.training.metrics import confusion, scores
+from lspsearch.training.metrics import scores
+from lspsearch.training.scoring import confusion
 from lspsearch.training.weights import Card
 
 

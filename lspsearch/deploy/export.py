@@ -55,7 +55,7 @@ def export(
     source = evaluation.as_trained(source, card)
     with gate.working():
         graph = graphs.with_metadata(graphs.of_network(network, card.size), weights.KEY, card.text())
-        whole, original = models.from_onnx(graph, out), models.from_network(network, card)
+        whole, original = models.from_onnx(graph, out), models.from_network(network, card, "cpu")
         same = [
             whole.labels(x, card.size) == original.labels(x, card.size) for x in _images(source, "val", card, _CHECKED)
         ]

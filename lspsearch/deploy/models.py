@@ -26,7 +26,7 @@ class Model:
     """Of a batch of one uint8 image, at the card's size."""
     stride: int
 
-    def labels(self, image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    def labels(self, image: np.ndarray, size: tuple[int, ...]) -> Tensor:
         with torch.inference_mode():
             return predict(self.logits(np.array(image[None], order="C")), self.stride, self.card.size, size)
 
@@ -34,11 +34,10 @@ class Model:
 def load(path: Path) -> Model:
     if path.suffix.lower() == ".onnx" and path.is_file():
         return from_onnx(path.read_bytes(), path)
-    return from_network(*network_at(path))
+    return from_network(*network_at(path), devices.choose("auto", argument("")))
 
 
-def from_network(network: Network, card: Card) -> Model:
-    device = devices.choose("auto", argument(""))
+def from_network(network: Network, card: Card, device: str) -> Model:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return Model(
         card,

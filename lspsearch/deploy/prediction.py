@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from lspsearch import gate
@@ -46,7 +45,7 @@ def predict(model: Model, inputs: Sequence[Path], out: Path, force: bool, progre
                 small, whole = (
                     pictures.read_image(path, s, card.exif, card.intensity) for s in (card.size, sizes[name])
                 )
-            mask = Image.fromarray(model.labels(small, sizes[name]).astype(np.uint8))
+            mask = Image.fromarray(model.labels(small, sizes[name]).byte().cpu().numpy())
             mask.putpalette(colours.tobytes())
             overlay = Image.blend(Image.fromarray(whole), mask.convert("RGB"), 0.5)
             for target, picture, form in zip(targets[name], (mask, overlay), ("png", "jpeg"), strict=True):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lspsearch.networks.layers import Double, conv, normed_relu, resize
+from lspsearch.networks.layers import Double, Resize, conv, normed_relu
 from lspsearch.space.blocks import AnyHead, MultiScaleHead, UpHead
 
 
@@ -42,10 +42,11 @@ class _MultiScaleHead(nn.Module):
             nn.Sequential(nn.AdaptiveAvgPool2d(bins), conv(head.width, pooled, bias=True), nn.ReLU(inplace=True))
             for bins in head.pools
         )
+        self.spread = Resize()
         self.fuse = normed_relu(conv(head.width * (1 + len(head.rates)) + pooled * len(head.pools), head.width))
         self.classifier = conv(head.width, classes, bias=True)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.reduce(x)
-        scales = [x, *(branch(x) for branch in self.dilated), *(resize(b(x), x.shape[-2:]) for b in self.pooled)]
+        scales = [x, *(branch(x) for branch in self.dilated), *(self.spread(b(x), x.shape[-2:]) for b in self.pooled)]
         return self.classifier(self.fuse(torch.cat(scales, 1)))

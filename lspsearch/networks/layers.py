@@ -87,6 +87,11 @@ class Double(nn.Module):
         return upsample(x, 2, size)
 
 
+class Resize(nn.Module):
+    def forward(self, x: Tensor, size: tuple[int, ...]) -> Tensor:
+        return resize(x, size)
+
+
 def resize(x: Tensor, size: tuple[int, ...]) -> Tensor:
     return functional.interpolate(x, size, mode="bilinear", align_corners=False)
 

@@ -4,7 +4,7 @@ oneDNN has fast gradients for only the plainest depthwise convolutions, but for 
 treated as groups of 16 with a diagonal weight: 16 times the arithmetic, in a fraction of the time.
 """
 
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lspsearch.networks.layers import Double, Split, SqueezeExcite, upsample
+from lspsearch.training.resampling import by_matrices, doubled
 
 _GROUP = 16
 _MAX_DOUBLED = 64
@@ -56,19 +57,7 @@ def _excite(layer: SqueezeExcite, x: Tensor) -> Tensor:
 
 
 def _double(x: Tensor, size: tuple[int, ...]) -> Tensor:
-    """A small map is enlarged by a matrix on each side."""
-    if max(x.shape[2:]) > _MAX_DOUBLED:
-        return upsample(x, 2, size)
-    down, across = (_doubling(old, new, x.dtype) for old, new in zip(x.shape[2:], size, strict=True))
-    wide = across @ x.permute(0, 2, 3, 1)
-    return (down @ wide.flatten(2)).unflatten(2, wide.shape[2:]).permute(0, 3, 1, 2)
-
-
-@cache
-@torch.inference_mode(False)  # one that is first made for a validation may later serve a training
-def _doubling(old: int, new: int, dtype: torch.dtype) -> Tensor:
-    doubled = functional.interpolate(torch.eye(old)[None], scale_factor=2, mode="linear")[0]
-    return doubled.T[:new].to(dtype).contiguous()
+    return upsample(x, 2, size) if max(x.shape[2:]) > _MAX_DOUBLED else by_matrices(doubled, x, size)
 
 
 def _depthwise(layer: nn.Conv2d, x: Tensor) -> Tensor:

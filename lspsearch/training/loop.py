@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-import torch
-
 from lspsearch import devices, gate
 from lspsearch.data.cache import Cache
 from lspsearch.space.architecture import Architecture
@@ -34,7 +32,7 @@ def working(compute: Compute) -> Iterator[Callable[[], None]]:
     """Yields what lets a timing through. The caller's threads and random state are put back afterwards."""
     with (
         devices.threads(compute.threads),
-        torch.random.fork_rng(devices=[]),
+        devices.repeatable(compute.device),
         gate.working(lambda: devices.synchronize(compute.device)) as give_way,
     ):
         yield give_way

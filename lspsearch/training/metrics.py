@@ -13,12 +13,6 @@ class Scores(NamedTuple):
     class_iou: list[float | None]
 
 
-def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Rows are the truth. Pixels whose truth is no class are left out."""
-    cells = truth.ravel().astype(np.intp) * classes + predicted.ravel()
-    return np.bincount(cells, minlength=classes**2)[: classes**2].reshape(classes, classes)
-
-
 def scores(matrix: np.ndarray, dataset: str = "") -> Scores:
     """Some datasets' own scripts count a class that the labels lack, as 0: always, or if it was predicted."""
     hits, labelled, predicted = matrix.diagonal(), matrix.sum(1), matrix.sum(0)

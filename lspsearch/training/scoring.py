@@ -15,7 +15,6 @@ from lspsearch.data.cache import Cache
 from lspsearch.errors import TrialFailure
 from lspsearch.networks.layers import resize
 from lspsearch.networks.network import Network
-from lspsearch.training.metrics import confusion
 from lspsearch.training.recipe import Compute
 
 _MAX_LOGITS = 1 << 25
@@ -60,29 +59,36 @@ def validate(
             predicted = predict(one, network.logit_stride, cache.size, labels[n].shape)
             matrix += confusion(labels[n], predicted, classes)
             if n in samples.chosen(len(images)):
-                shown.append(predicted)
+                shown.append(predicted.cpu().numpy())
     return matrix, samples.labels(shown, cache.size)
 
 
-def predict(logits: Tensor, stride: int, image_size: Size, mask_size: tuple[int, ...]) -> np.ndarray:
+def confusion(truth: np.ndarray, predicted: Tensor, classes: int) -> np.ndarray:
+    """Rows are the truth. Pixels whose truth is no class are left out. It is counted where the prediction lies."""
+    cells = predicted.add(torch.from_numpy(truth.copy()).to(predicted.device), alpha=classes)
+    return cells.flatten().bincount(minlength=classes**2)[: classes**2].view(classes, classes).cpu().numpy()
+
+
+def predict(logits: Tensor, stride: int, image_size: Size, mask_size: tuple[int, ...]) -> Tensor:
     """One image's classes at its mask's size. Logits overhang an image that their stride does not divide."""
     sides = zip(logits.shape[2:], image_size, mask_size, strict=True)
     covered = tuple(round(cells * stride * mask / image) for cells, image, mask in sides)
     # Many classes at a large mask's size would take gigabytes, so they are enlarged a few at a time.
     at_once = max(1, _MAX_LOGITS // math.prod(covered))
-    several = at_once < logits.shape[1]
-    classes, best = _best(logits[:, :at_once], covered, several)
-    for first in range(at_once, logits.shape[1], at_once):
-        own, top = _best(logits[:, first : first + at_once], covered, several)
-        classes, best = np.where(top > best, own + first, classes), np.maximum(best, top)
-    return classes[: mask_size[0], : mask_size[1]]
+    if at_once >= logits.shape[1]:
+        classes = _enlarged(logits, covered)[1]
+    else:
+        classes, best = logits.new_zeros((), dtype=torch.long), logits.new_full((), -math.inf)
+        for first in range(0, logits.shape[1], at_once):
+            full, own = _enlarged(logits[:, first : first + at_once], covered)
+            top = full.gather(2, own)
+            classes, best = torch.where(top > best, own + first, classes), torch.maximum(best, top)
+    return classes[: mask_size[0], : mask_size[1], 0]
 
 
-def _best(logits: Tensor, size: tuple[int, ...], with_logit: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's best class and, if it is wanted, its logit."""
+def _enlarged(logits: Tensor, size: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    """With the classes as the last axis, and each pixel's best one."""
     full = resize(logits.contiguous(memory_format=torch.channels_last), size)[0].permute(1, 2, 0)
     if full.is_cuda:
-        top, classes = full.max(2)
-        return classes.cpu().numpy(), top.cpu().numpy()
-    chosen = full.numpy().argmax(2, keepdims=True)  # over a short axis, several times faster than torch's
-    return chosen[..., 0], np.take_along_axis(full.numpy(), chosen, 2)[..., 0] if with_logit else np.empty(0)
+        return full, full.argmax(2, keepdim=True)
+    return full, torch.from_numpy(full.numpy().argmax(2, keepdims=True))  # over a short axis, far faster than torch's
