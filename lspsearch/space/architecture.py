@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Discriminator, Field, Tag
@@ -26,6 +27,7 @@ class Widening(NamedTuple):
     has_shortcut: bool
 
 
+@cache
 def block_name(stage: int, block: int) -> str:
     return f"stage{stage}_block{block}"
 

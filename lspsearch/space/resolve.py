@@ -89,7 +89,7 @@ class Resolver:
         stem_node = self._filled(given.get("stem", network.at("stem").holding({})))
         stem = stem_node.parse(Stem)
         self._advance(stem.windows(), stem_node)
-        self.width, self.width_node = stem.width, stem_node.at("width")
+        self.width, self.before = stem.width, stem_node
         stages = [
             self._stage(n, self._value(node)) for n, node in enumerate(self._value(given["stages"]).sequence(), 1)
         ]
@@ -135,18 +135,22 @@ class Resolver:
             if self.blocks > MAX_BLOCKS:
                 raise entry.error(f"the network has more blocks than the limit of {MAX_BLOCKS}")
         replaced = self._window(number, entries, self._value(given["replace"])) if "replace" in given else []
-        blocks = []
-        for index, entry in enumerate(entries):
+        other = self._value(given["replace"]).at("with") if replaced else node
+        blocks, last = [], None
+        for index, listed in enumerate(entries):
             self.position = (number, index + 1)
-            if index in replaced:
-                new = self._value(self._value(given["replace"]).at("with"))
-                kept = {"width": entry.value["width"]} if "width" in entry.value else {}
-                entry = new.holding(kept | self._checked_keys(new, BLOCKS))
-            if "width" in given:
-                entry = entry.holding({"width": given["width"]} | entry.value)
+            new = self._value(other) if index in replaced else None
+            if last != (last := (id(listed), id(new))):  # once for a run of repeats
+                entry = self._completed(listed, new, given.get("width"))
             blocks.append(self._block(entry))
         self.position = None
         return Stage(blocks=tuple(blocks))
+
+    def _completed(self, entry: Node, replacement: Node | None, stage_width: Node | None) -> Node:
+        if replacement:
+            kept = {"width": entry.value["width"]} if "width" in entry.value else {}
+            entry = replacement.holding(kept | self._checked_keys(replacement, BLOCKS))
+        return entry.holding({"width": stage_width} | entry.value) if stage_width else entry
 
     def _window(self, stage: int, entries: list[Node], node: Node) -> list[int]:
         """The indices of the blocks to replace."""
@@ -175,6 +179,11 @@ class Resolver:
 
     def _checked_keys(self, node: Node, table: Mapping[str, type[Settings]], *extra: str) -> dict[str, Node]:
         """The settings of a block or head. Where `type` is a parameter, they may belong to any of its choices."""
+        if (key := (id(node), id(table), *extra)) not in self.parsed:
+            self.parsed[key] = node.mapping([*self._valid_keys(node, table), *extra])
+        return dict(self.parsed[key])
+
+    def _valid_keys(self, node: Node, table: Mapping[str, type[Settings]]) -> dict[str, object]:
         kind = node.mapping().get("type")
         if kind is None:
             raise node.at("type").error(f"is required. Valid choices: {', '.join(table)}.")
@@ -188,7 +197,7 @@ class Resolver:
             else:
                 own = " A block of your own is named as module.Class." * (table is BLOCKS)
                 raise option.error(f"unknown type {option.plain()!r}. {offer(option.plain(), table)}{own}")
-        return node.mapping([*valid, *extra])
+        return valid
 
     def _own_settings(self, kind: Node) -> dict[str, Any]:
         """Of a user's block, with their defaults."""
@@ -204,7 +213,9 @@ class Resolver:
         if kind is Lsp and "split" in settings and self._value(settings["split"]).convert(_SHARE) == 0:
             settings.pop("kernel", None)  # no channel takes the long path
         # Draws share most of their blocks, and the nodes that spell one outlive them all.
-        spelling = tuple(map(self._spelling, settings.values()))
+        if (nodes := tuple(map(id, settings.values()))) not in self.parsed:
+            self.parsed[nodes] = [leaf for leaf in node.holding(settings).leaves() if reference(leaf) is not None]
+        spelling = nodes, *map(id, map(self._value, self.parsed[nodes]))
         if spelling not in self.parsed:
             filled = self._filled(node.holding(settings))
             if kind is Custom:
@@ -215,20 +226,16 @@ class Resolver:
             self.parsed[spelling] = filled.parse(kind), filled
         return self.parsed[spelling]
 
-    def _spelling(self, node: Node) -> object:
-        if isinstance(node.value, (dict, list)):
-            return id(node), *map(self._spelling, node.leaves())
-        return id(node), id(self._value(node))
-
     def _block(self, entry: Node) -> AnyBlock:
         block, node = self._typed(entry, BLOCKS)
         try:
             block.check(self.width)
         except SettingError as error:
-            blamed = self.width_node if error.key == "in_width" else node.value.get(error.key, self.width_node)
+            width = self.before.at("width")
+            blamed = width if error.key == "in_width" else node.value.get(error.key, width)
             raise blamed.error(f"in the {block.type} block at {entry.place}, {error}") from None
         self._advance(block.windows(), node)
-        self.width, self.width_node = block.width, node.at("width")
+        self.width, self.before = block.width, node
         return block
 
     def _head(self, entry: Node) -> AnyHead:
