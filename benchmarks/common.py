@@ -10,14 +10,14 @@ import numpy as np
 
 import lspsearch
 from benchmarks import plain
-from lspsearch import machine
+from lspsearch import devices
 from lspsearch.config.files import argument
 from lspsearch.config.settings import Size
 from lspsearch.data.cache import prepare
 from lspsearch.errors import TrialFailure
 from lspsearch.executors import jobs
 from lspsearch.executors.local import Local
-from lspsearch.planning.resources import batch_pixels, compute_for
+from lspsearch.planning.resources import batch_pixels, compute_for, workers_for
 from lspsearch.profiling import latency
 from lspsearch.profiling.costs import ProfileSettings
 from lspsearch.progress import Progress
@@ -73,7 +73,10 @@ def on_workers(workers, work):
 
 
 def local(count=None):
-    return Local(Progress()).start(count or (machine.cores() if BENCH.device == "cpu" else 1))
+    """By default, as many workers as a study would start."""
+    pixels = batch_pixels(default := TrainingSettings(), SIZE)
+    count = count or workers_for(pixels, compute_for(default, pixels, argument("")))
+    return Local(Progress()).start(count, devices.gpus(BENCH.device))
 
 
 def miou(trained):

@@ -35,9 +35,8 @@ class Location:
         except (ArgumentError, ValueError):
             raise node.error("is not a valid SQLAlchemy URL") from None
         if url.get_backend_name() != "sqlite":
-            if (
-                url.password and node.value.split(":", 2)[2].count("@") > 1
-            ):  # the rest of the password would be shown as the host
+            # The rest of such a password would be shown as the host.
+            if url.password and node.value.split(":", 2)[2].count("@") > 1:
                 raise node.error("write an @ in the password as %40")
             usual = url.drivername in ("postgres", "postgresql")
             return cls(url.set(drivername="postgresql+psycopg") if usual else url, node)

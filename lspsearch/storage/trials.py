@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import column, select, table
+from sqlalchemy import String, cast, column, select, table
 
 from lspsearch.storage.database import Database
 from lspsearch.storage.link import Link
@@ -66,8 +66,8 @@ class Trials:
         return found
 
     def numbers(self, state: str) -> list[int]:
-        query = select(_trials.c.number, _trials.c.state).where(self._own)
-        return [number for number, own in self._database.rows(query) if own == state]
+        query = select(_trials.c.number).where(self._own, cast(_trials.c.state, String) == state)  # it is an enum
+        return [number for (number,) in self._database.rows(query.order_by(_trials.c.number))]
 
     def distributions(self, number: int) -> dict[str, BaseDistribution]:
         return self._database.optuna.get_trial(self._trial_id(number)).distributions
