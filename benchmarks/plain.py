@@ -23,7 +23,7 @@ from lspsearch.space.resolve import Overrun
 from lspsearch.study.sampling import distribution
 
 CLASSES, IGNORE = 11, 11
-SIZE, CROP, BATCH, LOADERS = (180, 240), (160, 224), 8, 1
+SIZE, CROP, BATCH = (180, 240), (160, 224), 8
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
@@ -50,7 +50,7 @@ class CamVid(Dataset):
 
 
 def batches(dataset, **options):
-    return DataLoader(dataset, BATCH, num_workers=LOADERS, pin_memory=DEVICE == "cuda", **options)
+    return DataLoader(dataset, BATCH, num_workers=1, pin_memory=DEVICE == "cuda", **options)
 
 
 def moved(*tensors):
