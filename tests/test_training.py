@@ -15,7 +15,7 @@ from lspsearch.errors import TrialFailure
 from lspsearch.networks.layers import SqueezeExcite
 from lspsearch.networks.network import Network
 from lspsearch.planning.config import StudyFile
-from lspsearch.training import cpu_kernels, cuda_kernels, metrics, optimizer, trunk
+from lspsearch.training import cpu_depthwise, cpu_kernels, cuda_kernels, metrics, optimizer, trunk
 from lspsearch.training.fitting import initialize
 from lspsearch.training.loop import train
 from lspsearch.training.loss import Loss
@@ -162,13 +162,16 @@ def test_schedules():
     assert poly == pytest.approx([(1 - step / 100) ** 0.9 for step in range(100)])
 
 
-@pytest.mark.parametrize(("kernel", "dilation", "stride"), [(5, 1, 1), (3, 4, 1), (3, 1, 2), (5, 2, 2)])
-def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(kernel, dilation, stride):
+@pytest.mark.parametrize("avx2", [False, True])
+@pytest.mark.parametrize(("kernel", "dilation", "stride"), [(5, 1, 1), (3, 4, 1), (3, 14, 1), (3, 1, 2), (5, 2, 2)])
+def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(monkeypatch, kernel, dilation, stride, avx2):
+    monkeypatch.setattr(cpu_depthwise, "_AVX2", avx2)
     layer = nn.Conv2d(32, 32, kernel, stride, kernel // 2 * dilation, dilation, groups=32)
-    plain = nn.Sequential(layer, nn.PReLU(32), SqueezeExcite(32, 8)).double()
+    plain = nn.Sequential(layer, nn.PReLU(32), nn.PReLU(), SqueezeExcite(32, 8)).double()
+    nn.init.normal_(plain[1].weight)
     fast = copy.deepcopy(plain)
     cpu_kernels.speed_up(fast)
-    assert all("forward" in vars(layer) for layer in fast)
+    assert ["forward" in vars(layer) for layer in fast] == [not avx2 or (dilation, stride) != (1, 2), True, True, True]
     image, found = torch.randn(2, 32, 9, 12, dtype=torch.float64, requires_grad=True), []
     for module in (plain, fast):
         output = module(image)
