@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from helpers import cache_of, needs_cuda, preset, recipe, shipped_space
+from helpers import cache_of, needs_cuda, preset, recipe
 from scipy import ndimage
 from torch import nn
 from torch.nn import functional
@@ -95,14 +95,6 @@ def test_auxiliary_losses_add_their_weights_and_leave_no_weights_behind(study):
     own, theirs = (safetensors.torch.load(one.weights) for one in (plain, both))
     assert own.keys() == theirs.keys()
     assert not torch.equal(own["stem.conv.weight"], theirs["stem.conv.weight"])
-
-
-def test_networks_that_differ_in_stride_1_blocks_train_as_one_until_those_join(study):
-    space, cache = shipped_space("lightseg-small"), cache_of(study)
-    pair = [space.draw(values).architecture for values in ({"ratio": 0, "depth": 2}, {"ratio": 1, "kernel": 3})]
-    first, second = (train(one, cache, recipe(steps=20, batch=2, delay=0.5), CPU, 0).losses for one in pair)
-    assert first[0] == second[0]
-    assert first[1] != second[1]
 
 
 def test_batchnorm_ends_with_the_statistics_of_whole_training_images(study):

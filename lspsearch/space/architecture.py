@@ -1,7 +1,7 @@
 """One network as frozen, hashable data."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import Annotated, Any, NamedTuple
 
@@ -111,6 +111,18 @@ class Architecture(Settings):
             for number, stage in enumerate(self.stages, 1)
         )
         return self.model_copy(update={"stages": tuple(Stage(blocks=blocks) for blocks in kept if blocks)})
+
+    def opening(self) -> Hashable:
+        """Equal for networks that are one and the same while their stride-1 blocks with a shortcut are bypassed."""
+        path: list[Hashable] = [self.stem, self.attention, self.head]
+        for name, block, before in self.blocks():
+            if name.endswith("_block1"):
+                path.append("stage")  # auxiliary losses are taken between stages
+            if block.stride == 1 and isinstance(block, Grouped):  # its shortcut and its ReLU are left
+                path.append("relu" if block.width == before.width else (name, block.width))
+            elif not (isinstance(block, Ddm) and block.stride == 1 and block.width == before.width):
+                path.append((name, block))  # a layer's first weights follow its name
+        return tuple(step for step, _ in itertools.groupby(path))
 
     def head_inputs(self) -> list[Feature]:
         return self.features()[-3 if isinstance(self.head, UpHead) else -1 :]

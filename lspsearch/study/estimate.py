@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +16,7 @@ from lspsearch.profiling import counts
 from lspsearch.storage.database import Database
 from lspsearch.storage.studies import StoredStudy
 from lspsearch.study.ledger import Ledger
+from lspsearch.training.recipe import Trained
 
 _SAMPLE = 24
 _TRIAL_STEPS = 10
@@ -107,17 +109,19 @@ def _costs(plan: Plan, by_gflops: list[Candidate]) -> tuple[dict[str, tuple[floa
 def _training_s(plan: Plan, by_gflops: list[Candidate]) -> tuple[float, float]:
     """How long a typical training takes, and how long a trunk does."""
 
-    def timed(candidate: Candidate, trunk: bytes | None = None) -> tuple[float, float, bytes]:
-        trained = plan.pool.ask("train", plan.job(candidate.trained_with(steps=_TRIAL_STEPS), trunk))
-        return trained.step_s, trained.scoring_s, trained.weights
+    def timed(candidate: Candidate, trunk: bytes | None = None) -> Trained:
+        return plan.pool.ask("train", plan.job(candidate.trained_with(steps=_TRIAL_STEPS), trunk))
 
+    # Each worker takes an opening once, for all the networks that share it.
+    alike = Counter((one.architecture.opening(), one.training, one.size, one.seed) for one in by_gflops)
+    spared = sum(max(0, count - plan.pool.trainers) for count in alike.values()) / len(by_gflops)
     steps = statistics.fmean(candidate.training.steps for candidate in by_gflops)
     seconds, trunk_s = [], 0.0
     for share in (1 / 6, 1 / 2, 5 / 6):
         candidate, weights = by_gflops[int(share * len(by_gflops))], None
         if trunk := plan.trunk(candidate):
-            step_s, scoring_s, weights = timed(trunk)
-            trunk_s = step_s * trunk.training.steps + scoring_s
-        step_s, scoring_s, _ = timed(candidate, weights)
-        seconds.append(step_s * steps + scoring_s)
+            trained = timed(trunk)
+            trunk_s, weights = trained.step_s * trunk.training.steps + trained.scoring_s, trained.weights
+        trained = timed(candidate, weights)
+        seconds.append(trained.step_s * steps * (1 - spared * trained.opening_share) + trained.scoring_s)
     return statistics.fmean(seconds), trunk_s

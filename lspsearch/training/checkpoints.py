@@ -11,12 +11,16 @@ from lspsearch.training.fitting import Fitting
 
 
 def dump(fitting: Fitting, seconds: float) -> bytes:
+    return weights.packed(*state(fitting, seconds))
+
+
+def state(fitting: Fitting, seconds: float = 0) -> tuple[dict[str, Tensor], str]:
     tensors = {f"weights {name}": tensor for name, tensor in fitting.whole.state_dict().items()}
     for n, solver in enumerate(fitting.solvers):
         for place, parameter in enumerate(_parameters(solver)):
             tensors |= {f"solver {n} {place} {name}": value for name, value in solver.state.get(parameter, {}).items()}
     tensors["losses"] = torch.tensor(fitting.losses, dtype=torch.float64)
-    return weights.packed(tensors, json.dumps({"scaler": fitting.scaler.state_dict(), "seconds": seconds}))
+    return tensors, json.dumps({"scaler": fitting.scaler.state_dict(), "seconds": seconds})
 
 
 def restore(fitting: Fitting, tensors: dict[str, Tensor], text: str) -> float:

@@ -55,8 +55,9 @@ class Fitting:
         self.joining = int(recipe.delay * recipe.steps)
         blocks = [network.blocks[name] for name, block, _ in architecture.blocks() if block.stride == 1]
         self.late = [block for block in blocks if isinstance(block, Residual) and self.joining]
+        self.late_parts = [part for block in self.late for part in (block.body, block.project)]
         self.whole = nn.ModuleList([network, self.auxiliary.to(compute.device)])
-        self.early_solvers, late_solvers = _solvers(self.whole, self.late, recipe, compute)
+        self.early_solvers, late_solvers = _solvers(self.whole, self.late_parts, recipe, compute)
         self.solvers = self.early_solvers + late_solvers
         self.scaler = torch.amp.GradScaler(compute.device, init_scale=1024, enabled=compute.precision == "fp16")
         self.losses: list[float] = []
@@ -70,8 +71,17 @@ class Fitting:
     @property
     def step_s(self) -> float:
         """The mean of those taken by this process, without the odd slow step."""
-        phases = filter(None, (self.durations[: self.joining], self.durations[self.joining :]))
-        return sum(statistics.median(phase) * len(phase) for phase in phases) / len(self.durations)
+        return sum(self._phases_s()) / len(self.durations)
+
+    @property
+    def opening_share(self) -> float:
+        """Of the steps' time, what came before the late blocks joined."""
+        early, late = self._phases_s()
+        return early / (early + late)
+
+    def _phases_s(self) -> list[float]:
+        phases = self.durations[: self.joining], self.durations[self.joining :]
+        return [statistics.median(phase) * len(phase) if phase else 0 for phase in phases]
 
     def runs(self, give_way: Callable[[], None]) -> Iterator[float]:
         """Takes the steps that are left, and yields the loss after each run of them."""
@@ -129,10 +139,10 @@ def initialize(network: nn.Module, seed: int) -> None:
 
 
 def _solvers(
-    whole: nn.Module, late: list[Residual], recipe: Recipe, compute: Compute
+    whole: nn.Module, late: list[nn.Module], recipe: Recipe, compute: Compute
 ) -> tuple[list[torch.optim.Optimizer], list[torch.optim.Optimizer]]:
     """For the weights that train from the first step, and for those that join late."""
-    waiting = {parameter for block in late for part in (block.body, block.project) for parameter in part.parameters()}
+    waiting = {parameter for part in late for parameter in part.parameters()}
     groups: tuple[dict[str, nn.Parameter], ...] = ({}, {})
     for name, parameter in whole.named_parameters():
         if parameter.requires_grad:

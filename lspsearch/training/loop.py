@@ -8,7 +8,7 @@ from functools import partial
 from lspsearch import devices, gate
 from lspsearch.data.cache import Cache
 from lspsearch.space.architecture import Architecture
-from lspsearch.training import weights
+from lspsearch.training import openings, weights
 from lspsearch.training.fitting import Fitting
 from lspsearch.training.recipe import Compute, Recipe, Trained, Trunk
 from lspsearch.training.scoring import recompute_norms, validate
@@ -21,7 +21,7 @@ def train(
     with working(compute) as give_way:
         start = partial(graft, architecture, len(cache.classes), trunk, recipe.trunk_stages or 0) if trunk else None
         fitting = Fitting(architecture, cache, recipe, compute, seed, start)
-        list(fitting.runs(give_way))
+        openings.fit(fitting, architecture, give_way)
         if trunk:
             temper(fitting.network)
         return scored(fitting, architecture, give_way)
@@ -46,4 +46,7 @@ def scored(fitting: Fitting, architecture: Architecture, give_way: Callable[[], 
     card = weights.Card(
         network=architecture, classes=cache.classes, size=cache.size, intensity=cache.intensity, exif=cache.exif
     )
-    return Trained(matrix.tolist(), fitting.losses, fitting.step_s, scoring_s, weights.dump(network, card), predictions)
+    saved = weights.dump(network, card)
+    return Trained(
+        matrix.tolist(), fitting.losses, fitting.step_s, scoring_s, saved, predictions, fitting.opening_share
+    )

@@ -164,3 +164,5 @@ class Trained:
     """In the safetensors format."""
     predictions: bytes
     """A PNG of its classes on the sample images."""
+    opening_share: float = 0
+    """Of the steps' time, what came before the late blocks joined."""
