@@ -12,10 +12,10 @@ from torch.nn import functional
 from lspsearch.config.settings import Size
 from lspsearch.data.batches import network_input, training_batches
 from lspsearch.errors import TrialFailure
-from lspsearch.networks.layers import SqueezeExcite
+from lspsearch.networks.layers import SqueezeExcite, upsample
 from lspsearch.networks.network import Network
 from lspsearch.planning.config import StudyFile
-from lspsearch.training import cpu_depthwise, cpu_kernels, cuda_kernels, metrics, optimizer, trunk
+from lspsearch.training import cpu_depthwise, cpu_kernels, cuda_kernels, metrics, optimizer, resampling, trunk
 from lspsearch.training.fitting import initialize
 from lspsearch.training.loop import train
 from lspsearch.training.loss import Loss
@@ -169,6 +169,14 @@ def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(monkeypatch, kernel,
         output = module(image)
         found.append((output, *torch.autograd.grad(output.sin().sum(), (image, *module.parameters()))))
     torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize(("kernel", "size"), [(3, (8, 12)), (3, (7, 11)), (1, (7, 12)), (5, (8, 11))])
+def test_a_convolution_before_enlarging_equals_torchs_after_it(kernel, size):
+    x, weight = (torch.randn(shape).double().requires_grad_() for shape in ((2, 5, 4, 6), (3, 5, kernel, kernel)))
+    theirs = functional.conv2d(upsample(x, 2, size), weight, padding=kernel // 2)
+    ours = resampling.convolved(resampling.doubled, x, size, weight)
+    torch.testing.assert_close(*((y, *torch.autograd.grad(y.sin().sum(), (x, weight))) for y in (ours, theirs)))
 
 
 @pytest.mark.parametrize("size", [(45, 61), (32, 600)])

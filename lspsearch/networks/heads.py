@@ -9,11 +9,11 @@ from lspsearch.space.blocks import AnyHead, MultiScaleHead, UpHead
 
 def head(settings: AnyHead, in_widths: list[int], classes: int) -> nn.Module:
     if isinstance(settings, UpHead):
-        return _UpHead(settings, in_widths, classes)
+        return Decoder(settings, in_widths, classes)
     return _MultiScaleHead(settings, in_widths[0], classes)
 
 
-class _UpHead(nn.Module):
+class Decoder(nn.Module):
     def __init__(self, head: UpHead, in_widths: list[int], classes: int) -> None:
         super().__init__()
         deep, skip = head.deep_width or 2 * head.width, head.skip_width or max(1, head.width // 8)
@@ -27,8 +27,10 @@ class _UpHead(nn.Module):
 
     def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
         x = self.mix_middle(self.middle(middle) + self.enlarge(self.coarse(coarse), middle.shape[-2:]))
-        x = self.mix_fine(torch.cat([self.enlarge(x, fine.shape[-2:]), self.fine(fine)], 1))
-        return self.classifier(x)
+        return self.classifier(self.joined(x, self.fine(fine)))
+
+    def joined(self, x: Tensor, skip: Tensor) -> Tensor:
+        return self.mix_fine(torch.cat([self.enlarge(x, skip.shape[-2:]), skip], 1))
 
 
 class _MultiScaleHead(nn.Module):

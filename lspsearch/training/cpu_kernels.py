@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lspsearch.networks.heads import Decoder
 from lspsearch.networks.layers import Double, Split, SqueezeExcite, upsample
 from lspsearch.training import cpu_depthwise
-from lspsearch.training.resampling import by_matrices, doubled
+from lspsearch.training.resampling import by_matrices, convolved, doubled
 
 _MAX_DOUBLED = 64
 
@@ -27,6 +28,8 @@ def speed_up(network: nn.Module) -> None:
                 branch.register_forward_pre_hook(lambda _, x: x[0].contiguous(memory_format=torch.channels_last))
         elif isinstance(layer, Double):
             layer.forward = _double  # type: ignore[method-assign]
+        elif isinstance(layer, Decoder):
+            layer.joined = partial(_joined, layer)  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv2d) and cpu_depthwise.is_slow(layer):
             layer.forward = partial(cpu_depthwise.convolve, layer)  # type: ignore[method-assign]
 
@@ -60,3 +63,14 @@ def _excite(layer: SqueezeExcite, x: Tensor) -> Tensor:
 
 def _double(x: Tensor, size: tuple[int, ...]) -> Tensor:
     return upsample(x, 2, size) if max(x.shape[2:]) > _MAX_DOUBLED else by_matrices(doubled, x, size)
+
+
+def _joined(head: Decoder, x: Tensor, skip: Tensor) -> Tensor:
+    """A quarter of the convolution's arithmetic, and more for the matrices. It pays for a wide, small map in fp32."""
+    _, width, rows, columns = x.shape
+    if 3 * columns + 2 * rows > 4 * width or torch.is_autocast_enabled("cpu"):
+        return Decoder.joined(head, x, skip)
+    conv, (_, norm, activation) = head.mix_fine.conv, head.mix_fine
+    own, skips = conv.weight.split([width, skip.shape[1]], 1)
+    mixed = convolved(doubled, x, skip.shape[2:], own) + functional.conv2d(skip, skips, padding=conv.padding)
+    return activation(norm(mixed))
