@@ -1,6 +1,7 @@
 """A search that is killed at random, then meets a full disk and a lost database: python -m benchmarks.faults [SEED]
 
 It mounts a small disk, so it needs root. A ratio is of the trainings that were stored to those that were finished.
+A training has finished once its worker has saved it: a kill during that write is one during the training.
 """
 
 import os
@@ -136,10 +137,29 @@ def run(kind, kills, outage_s, seed):
         driver.ends_a_trial()
         (witness / "slow").unlink()
         assert driver.process.wait(600) == 0, driver.log.read_text()[-3000:]
-        finished = [line.split() for line in (witness / "finished").read_text().splitlines()]
+        finished, cut_off = tally((witness / "events").read_text().splitlines())
+        assert cut_off <= done["workers killed"] + 2 * done["drivers killed"]
         stored = verify(disk / "study.yaml", budget, finished)
-        print(f"{kind}: {dict(done)}; {budget} trials, {len(finished)} trainings finished, {stored} stored", flush=True)
+        print(f"{kind}: {dict(done)}; {cut_off} trainings cut off while being saved")
+        print(f"{kind}: {budget} trials, {len(finished)} trainings finished, {stored} stored", flush=True)
     return stored / len(finished)
+
+
+def tally(events):
+    """Each finished training's network and loss, and how many were scored but not saved.
+
+    One that is scored again after it was saved has finished twice. One that is only read back has not.
+    """
+    finished, unsaved, cut_off = [], set(), 0
+    for event, digest, loss in map(str.split, events):
+        training = digest, float(loss)
+        if event == "scored":
+            cut_off += training in unsaved
+            unsaved.add(training)
+        elif training in unsaved:
+            unsaved.remove(training)
+            finished.append(training)
+    return finished, cut_off + len(unsaved)
 
 
 def verify(file, budget, finished):
@@ -148,10 +168,10 @@ def verify(file, budget, finished):
     assert [row.state for row in results.trials] == ["COMPLETE"] * budget
     assert len({row.architecture for row in results.trials}) == budget
     with stored_study(str(file), []) as study:
-        trainings = study.database.find(schema.trainings, "architecture", (digest for digest, *_ in finished))
+        trainings = study.database.find(schema.trainings, "architecture", (digest for digest, _ in finished))
         assert len(study.database.pictures(record["key"] for record in trainings)) == len(trainings) == budget
         theirs = optuna.load_study(study_name=study.name, storage=study.database.optuna).trials
-    assert {(r["architecture"], r["losses"][-1]) for r in trainings} == {(a, float(loss)) for a, _, loss in finished}
+    assert {(r["architecture"], r["losses"][-1]) for r in trainings} == set(finished)
     assert [trial.values for trial in theirs] == [[row.miou, row.gflops] for row in results.trials]
     assert {sum(key.startswith("artifacts:") for key in trial.system_attrs) for trial in theirs} == {3}
     assert all(safetensors.numpy.load(lspsearch.weights(file, row.number)) for row in results.front)

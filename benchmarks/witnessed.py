@@ -1,4 +1,4 @@
-"""`lspsearch`, which notes the end of each training in the folder WITNESS. Workers import this too.
+"""`lspsearch`, which notes in the folder WITNESS when a training is scored and saved. Workers import this too.
 
 Timings are brief. While that folder has a file named `slow`, each training takes a second more.
 """
@@ -8,22 +8,29 @@ import time
 from pathlib import Path
 
 from lspsearch.cli import main
+from lspsearch.executors import spool
 from lspsearch.profiling import latency
 from lspsearch.training import loop
 
-train = loop.train
+train, kept = loop.train, spool.kept
 
 
-def noted(architecture, *others):
-    folder = Path(os.environ["WITNESS"])
-    time.sleep((folder / "slow").exists())
-    trained = train(architecture, *others)
-    with (folder / "finished").open("a") as file:
-        print(architecture.digest, others[3], trained.losses[-1], file=file)
+def note(event, architecture, trained):
+    with Path(os.environ["WITNESS"], "events").open("a") as file:
+        print(event, architecture.digest, trained.losses[-1], file=file)
     return trained
 
 
-loop.train, latency._SECONDS, latency._TURN_MS = noted, 0, 1
+def scored(architecture, *others):
+    time.sleep(Path(os.environ["WITNESS"], "slow").exists())
+    return note("scored", architecture, train(architecture, *others))
+
+
+def saved(file, job):
+    return note("saved", job.args[0], kept(file, job))
+
+
+loop.train, spool.kept, latency._SECONDS, latency._TURN_MS = scored, saved, 0, 1
 
 if __name__ == "__main__":
     main()
