@@ -79,8 +79,9 @@ def test_a_training_waits_on_disk_until_it_is_taken_and_is_not_run_again(pool):
     pool.submit("key", "train", partial(Trained, *vars(TRAINED).values()), file)
     wait_until(lambda: file.exists() and not pool.holds_work())
     assert next(pool.finished(["key"], 0)) == ("key", TRAINED)  # and then storing it fails
+    file.with_suffix(".1").write_text('{"confusion": [[')  # by a worker that was killed as it wrote
     assert results(pool, file, again=os.abort) == {"again": TRAINED}
-    assert not file.exists()
+    assert not any(file.parent.iterdir())
     assert results(pool, file, key=os.abort) == {"key": TRAINED}
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 from lspsearch import gate
 from lspsearch.errors import TrialFailure, UserError
+from lspsearch.executors import spool
 from lspsearch.executors.process import Crash, Job, Lost
 from lspsearch.executors.vetting import TRIES, WANTED, Role, Vetting, Worker
 from lspsearch.progress import Progress
@@ -120,7 +121,7 @@ class Pool:
             del self._orders[key]
             self.delivered += 1
             if order.keep:
-                order.keep.unlink(missing_ok=True)
+                spool.drop(order.keep)
 
     def holds_work(self) -> bool:
         """Whether closing it would lose a training: one that is running, or one that is on no disk."""

@@ -30,3 +30,9 @@ def kept(file: Path, job: Callable[[], Trained]) -> Trained:
     except OSError:  # on a full disk, the pool holds on to it
         scratch.unlink(missing_ok=True)
     return trained
+
+
+def drop(file: Path) -> None:
+    """Also what a worker that was killed had half written."""
+    for one in file.parent.glob(f"{file.stem}.*"):
+        one.unlink(missing_ok=True)
