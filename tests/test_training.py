@@ -12,10 +12,19 @@ from torch.nn import functional
 from lspsearch.config.settings import Size
 from lspsearch.data.batches import network_input, training_batches
 from lspsearch.errors import TrialFailure
-from lspsearch.networks.layers import SqueezeExcite, upsample
+from lspsearch.networks.layers import SqueezeExcite, conv, upsample
 from lspsearch.networks.network import Network
 from lspsearch.planning.config import StudyFile
-from lspsearch.training import cpu_depthwise, cpu_kernels, cuda_kernels, metrics, optimizer, resampling, trunk
+from lspsearch.training import (
+    cpu_depthwise,
+    cpu_dilated,
+    cpu_kernels,
+    cuda_kernels,
+    metrics,
+    optimizer,
+    resampling,
+    trunk,
+)
 from lspsearch.training.fitting import initialize
 from lspsearch.training.loop import train
 from lspsearch.training.loss import Loss
@@ -158,14 +167,51 @@ def test_schedules():
 @pytest.mark.parametrize(("kernel", "dilation", "stride"), [(5, 1, 1), (3, 4, 1), (3, 14, 1), (3, 1, 2), (5, 2, 2)])
 def test_fast_cpu_kernels_give_torchs_outputs_and_gradients(monkeypatch, kernel, dilation, stride, avx2):
     monkeypatch.setattr(cpu_depthwise, "_AVX2", avx2)
+    monkeypatch.setattr(cpu_dilated, "_AVX512", not avx2)
     layer = nn.Conv2d(32, 32, kernel, stride, kernel // 2 * dilation, dilation, groups=32)
     plain = nn.Sequential(layer, nn.PReLU(32), nn.PReLU(), SqueezeExcite(32, 8)).double()
     nn.init.normal_(plain[1].weight)
     fast = copy.deepcopy(plain)
     cpu_kernels.speed_up(fast)
     assert ["forward" in vars(layer) for layer in fast] == [not avx2 or (dilation, stride) != (1, 2), True, True, True]
+    assert_same_outputs_and_gradients(plain, fast)
+
+
+@pytest.mark.parametrize(("kernel", "dilation", "stride"), [(3, 2, 1), (3, 5, 1), (3, 14, 1), (5, 3, 2)])
+@pytest.mark.parametrize("groups", [1, 2])
+def test_a_convolution_that_overhangs_its_map_has_torchs_gradients(monkeypatch, kernel, dilation, stride, groups):
+    monkeypatch.setattr(cpu_dilated, "_AVX512", True)
+    plain = conv(32, 16, kernel, stride=stride, dilation=dilation, groups=groups).double()
+    cpu_kernels.speed_up(fast := copy.deepcopy(plain))
+    route = fast(torch.zeros(1, 32, 9, 12, dtype=torch.float64)).grad_fn.name()
+    assert ("Dilated" in route) == (dilation > 2)
+    assert_same_outputs_and_gradients(plain, fast)
+
+
+@pytest.mark.parametrize("groups", [1, 32])
+def test_a_users_block_may_feed_a_convolution_fp32_in_a_bf16_training(monkeypatch, groups):
+    monkeypatch.setattr(cpu_dilated, "_AVX512", True)
+    plain, image = conv(32, 32, 3, dilation=5, groups=groups), torch.randn(2, 32, 9, 12)
+    cpu_kernels.speed_up(fast := copy.deepcopy(plain))
+    for layer in (plain, fast):
+        with torch.autocast("cpu", torch.bfloat16):
+            output = layer(image)
+        output.sum().backward()
+    torch.testing.assert_close(fast.weight.grad, plain.weight.grad, atol=0.3, rtol=0.02)
+
+
+def test_a_users_kind_of_prelu_computes_as_they_wrote_it():
+    class Halved(nn.PReLU):
+        def forward(self, x):
+            return super().forward(x) / 2
+
+    cpu_kernels.speed_up(layer := Halved())
+    assert layer(torch.tensor([[-8.0, 8.0]])).tolist() == [[-1, 4]]
+
+
+def assert_same_outputs_and_gradients(*modules):
     image, found = torch.randn(2, 32, 9, 12, dtype=torch.float64, requires_grad=True), []
-    for module in (plain, fast):
+    for module in modules:
         output = module(image)
         found.append((output, *torch.autograd.grad(output.sin().sum(), (image, *module.parameters()))))
     torch.testing.assert_close(*found)

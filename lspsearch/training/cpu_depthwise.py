@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lspsearch.training.cpu_dilated import input_gradient, weight_gradient
+
 _AVX2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
 _GROUP = 16
 
@@ -38,20 +40,21 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None, None]:
         x, weight = ctx.saved_tensors
+        grad = grad.to(x.dtype)  # autocast gives bf16 even for an input in fp32
         stride, padding, dilation = ctx.geometry
         width, strided, biased = len(weight), stride != (1, 1), ctx.needs_input_grad[2]
         if strided or not _AVX2:
             diagonal = torch.eye(_GROUP, dtype=weight.dtype).repeat(width // _GROUP, 1)[:, :, None, None]
             grouped = (weight * diagonal).contiguous(memory_format=torch.channels_last)
-            grad_x, grad_grouped, grad_bias = torch.ops.aten.convolution_backward(
-                grad, x, grouped, [width], *ctx.geometry, False, [0, 0], width // _GROUP, [strided, True, biased]
-            )
-            grad_weight = (grad_grouped * diagonal).sum(1, keepdim=True)
+            operands = grad, x, grouped, ctx.geometry, width // _GROUP
+            grad_weight = (weight_gradient(*operands) * diagonal).sum(1, keepdim=True)
         else:
             # Each image is convolved with its own gradient, in strides of the dilation.
             pairs = zip(x.split(1), grad[:, :, None], strict=True)
             each = [functional.conv2d(image, own, None, dilation, padding, 1, width) for image, own in pairs]
-            grad_weight, grad_bias = torch.stack(each).sum(0).view_as(weight), grad.sum((0, 2, 3)) if biased else None
-        if not strided:
+            grad_weight = torch.stack(each).sum(0).view_as(weight)
+        if strided:
+            grad_x = input_gradient(*operands)
+        else:
             grad_x = functional.conv2d(grad, weight.flip(2, 3), None, 1, padding, dilation, width)
-        return grad_x, grad_weight, grad_bias, None
+        return grad_x, grad_weight, grad.sum((0, 2, 3)) if biased else None, None

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from lspsearch.networks.heads import Decoder
 from lspsearch.networks.layers import Double, Split, SqueezeExcite, upsample
-from lspsearch.training import cpu_depthwise
+from lspsearch.training import cpu_depthwise, cpu_dilated
 from lspsearch.training.resampling import by_matrices, convolved, doubled
 
 _MAX_DOUBLED = 64
@@ -18,7 +18,7 @@ _MAX_DOUBLED = 64
 def speed_up(network: nn.Module) -> None:
     """Changes how the network computes, and none of its parameters or their names."""
     for layer in network.modules():
-        if isinstance(layer, nn.PReLU):
+        if type(layer) is nn.PReLU:
             layer.forward = partial(_prelu, layer)  # type: ignore[method-assign]
         elif isinstance(layer, SqueezeExcite):
             layer.forward = partial(_excite, layer)  # type: ignore[method-assign]
@@ -32,6 +32,8 @@ def speed_up(network: nn.Module) -> None:
             layer.joined = partial(_joined, layer)  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv2d) and cpu_depthwise.is_slow(layer):
             layer.forward = partial(cpu_depthwise.convolve, layer)  # type: ignore[method-assign]
+        elif isinstance(layer, nn.Conv2d) and cpu_dilated.may_be_slow(layer):
+            layer.forward = partial(cpu_dilated.convolve, layer)  # type: ignore[method-assign]
 
 
 def _prelu(layer: nn.PReLU, x: Tensor) -> Tensor:
@@ -66,9 +68,9 @@ def _double(x: Tensor, size: tuple[int, ...]) -> Tensor:
 
 
 def _joined(head: Decoder, x: Tensor, skip: Tensor) -> Tensor:
-    """A quarter of the convolution's arithmetic, and more for the matrices. It pays for a wide, small map in fp32."""
+    """A quarter of the convolution's arithmetic, and more for the matrices. It pays for a wide, small map."""
     _, width, rows, columns = x.shape
-    if 3 * columns + 2 * rows > 4 * width or torch.is_autocast_enabled("cpu"):
+    if 3 * columns + 2 * rows > (2 if x.dtype == torch.bfloat16 else 4) * width:
         return Decoder.joined(head, x, skip)
     conv, (_, norm, activation) = head.mix_fine.conv, head.mix_fine
     own, skips = conv.weight.split([width, skip.shape[1]], 1)
