@@ -188,10 +188,10 @@ def test_a_convolution_that_overhangs_its_map_has_torchs_gradients(monkeypatch, 
     assert_same_outputs_and_gradients(plain, fast)
 
 
-@pytest.mark.parametrize("groups", [1, 32])
-def test_a_users_block_may_feed_a_convolution_fp32_in_a_bf16_training(monkeypatch, groups):
+@pytest.mark.parametrize("plain", [conv(32, 32, 3, dilation=5), conv(32, 32, 5, groups=32), nn.PReLU(32)])
+def test_a_users_block_may_feed_a_layer_fp32_in_a_bf16_training(monkeypatch, plain):
     monkeypatch.setattr(cpu_dilated, "_AVX512", True)
-    plain, image = conv(32, 32, 3, dilation=5, groups=groups), torch.randn(2, 32, 9, 12)
+    image = torch.randn(2, 32, 9, 12, generator=torch.Generator().manual_seed(0))
     cpu_kernels.speed_up(fast := copy.deepcopy(plain))
     for layer in (plain, fast):
         with torch.autocast("cpu", torch.bfloat16):

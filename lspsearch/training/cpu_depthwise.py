@@ -40,7 +40,6 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None, None]:
         x, weight = ctx.saved_tensors
-        grad = grad.to(x.dtype)  # autocast gives bf16 even for an input in fp32
         stride, padding, dilation = ctx.geometry
         width, strided, biased = len(weight), stride != (1, 1), ctx.needs_input_grad[2]
         if strided or not _AVX2:

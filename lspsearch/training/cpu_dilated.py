@@ -55,5 +55,5 @@ class _Dilated(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
         x, weight = ctx.saved_tensors
-        operands = grad.to(x.dtype), x, weight, ctx.geometry, ctx.groups
+        operands = grad, x, weight, ctx.geometry, ctx.groups
         return input_gradient(*operands), weight_gradient(*operands), None, None

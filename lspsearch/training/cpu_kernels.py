@@ -1,5 +1,6 @@
 """The same maths by faster routes, for layers whose backward pass is slow on a CPU."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ def speed_up(network: nn.Module) -> None:
     """Changes how the network computes, and none of its parameters or their names."""
     for layer in network.modules():
         if type(layer) is nn.PReLU:
-            layer.forward = partial(_prelu, layer)  # type: ignore[method-assign]
+            layer.forward = partial(_cast, _prelu, layer)  # type: ignore[method-assign]
         elif isinstance(layer, SqueezeExcite):
             layer.forward = partial(_excite, layer)  # type: ignore[method-assign]
         elif isinstance(layer, Split):
@@ -31,9 +32,14 @@ def speed_up(network: nn.Module) -> None:
         elif isinstance(layer, Decoder):
             layer.joined = partial(_joined, layer)  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv2d) and cpu_depthwise.is_slow(layer):
-            layer.forward = partial(cpu_depthwise.convolve, layer)  # type: ignore[method-assign]
+            layer.forward = partial(_cast, cpu_depthwise.convolve, layer)  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv2d) and cpu_dilated.may_be_slow(layer):
-            layer.forward = partial(cpu_dilated.convolve, layer)  # type: ignore[method-assign]
+            layer.forward = partial(_cast, cpu_dilated.convolve, layer)  # type: ignore[method-assign]
+
+
+def _cast(route: Callable[[Any, Tensor], Tensor], layer: nn.Module, x: Tensor) -> Tensor:
+    """As autocast does for torch's own layer. A user's block may give it fp32."""
+    return route(layer, x.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else x)
 
 
 def _prelu(layer: nn.PReLU, x: Tensor) -> Tensor:
