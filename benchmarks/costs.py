@@ -3,7 +3,8 @@
 import numpy as np
 
 from benchmarks.common import BENCH, SIZE, drawn, finish, space, timed
-from benchmarks.plain import CLASSES, flops
+from benchmarks.plain import CLASSES
+from benchmarks.whole_count import flops
 from lspsearch.config.settings import Size
 from lspsearch.networks.network import Network
 from lspsearch.profiling import counts, latency

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import optuna
 import torch
-from fvcore.nn import FlopCountAnalysis
 from PIL import Image
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
+from benchmarks.whole_count import flops
 from lspsearch.networks.network import Network
 from lspsearch.space.resolve import Overrun
 from lspsearch.study.sampling import distribution
@@ -83,11 +83,6 @@ def miou(network, root):
         matrix += torch.bincount(cells, minlength=CLASSES**2)[: CLASSES**2].view(CLASSES, CLASSES)
     hits = matrix.diagonal()
     return 100 * (hits / (matrix.sum(0) + matrix.sum(1) - hits)).mean().item()
-
-
-def flops(network, size):
-    counter = FlopCountAnalysis(network.eval(), torch.zeros(1, 3, *size, device=next(network.parameters()).device))
-    return counter.unsupported_ops_warnings(False).uncalled_modules_warnings(False).total()
 
 
 @torch.no_grad()

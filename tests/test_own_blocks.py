@@ -9,7 +9,7 @@ import torch
 from helpers import cli, space_of
 
 import lspsearch
-from benchmarks import plain
+from benchmarks import whole_count
 from lspsearch import UserError
 from lspsearch.progress import Progress
 from lspsearch.space import custom
@@ -60,7 +60,7 @@ def test_it_is_searched_by_real_workers_and_read_without_its_code(study):
 
 def test_it_is_counted_trained_and_exported(study, inline):
     [counted] = lspsearch.profile("space.yaml", input="32x48", classes=3)
-    assert counted.gflops == plain.flops(lspsearch.build("space.yaml", 3), (32, 48)) / 1e9
+    assert counted.gflops == whole_count.flops(lspsearch.build("space.yaml", 3), (32, 48)) / 1e9
     lspsearch.train("space.yaml", study, "model", ["training.steps=10", "training.batch=2"])
     assert lspsearch.export("model", "model.onnx").agreement >= 99.9
     Path("my_blocks.py").write_text(CODE.replace("ReLU", "SiLU"))
@@ -109,7 +109,7 @@ def test_dropout_and_a_linear_layer_follow_the_seed_and_are_counted(study):
         lspsearch.train("space.yaml", study, out, ["training.steps=3", "training.batch=2"])
     assert Path("a/model.safetensors").read_bytes() == Path("b/model.safetensors").read_bytes()
     [counted] = lspsearch.profile("space.yaml", input="32x48", classes=3, latency=False)
-    assert counted.gflops == plain.flops(lspsearch.build("space.yaml", 3), (32, 48)) / 1e9
+    assert counted.gflops == whole_count.flops(lspsearch.build("space.yaml", 3), (32, 48)) / 1e9
 
 
 @pytest.mark.parametrize(

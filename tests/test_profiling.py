@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from fvcore.nn import FlopCountAnalysis
 from helpers import cli, preset, shipped_space, wait_until
 from torch import nn
 
+from benchmarks import whole_count
 from lspsearch import UserError, gate
 from lspsearch.config.settings import Size
 from lspsearch.networks.network import Network
@@ -25,8 +25,7 @@ from lspsearch.profiling.predicted import Predictor
 def test_counts_by_block_equal_those_of_the_whole_network(name):
     for draw in itertools.islice(filter(None, shipped_space(name).survey), 4):
         network = Network(draw.architecture, 7)
-        whole = FlopCountAnalysis(network.eval(), torch.zeros(1, 3, 45, 67)).total()
-        assert counts.flops(draw.architecture, 7, Size(45, 67)) == whole
+        assert counts.flops(draw.architecture, 7, Size(45, 67)) == whole_count.flops(network, (45, 67))
         assert counts.params(draw.architecture, 7) == sum(p.numel() for p in network.parameters())
 
 

@@ -257,7 +257,7 @@ def test_12_bit_images_get_one_scale_for_the_dataset(channels, suffix):
     write_pairs([bands(0, 1)] * 2, image="images/{split}/p{n}." + suffix)
     for n, levels in enumerate(((0, 1028, 4000), (0, 257, 1028))):
         pixels = bands(*(np.full(channels, level) for level in levels), dtype=np.uint16)
-        imagecodecs.imwrite(f"data/images/train/p{n}.{suffix}", pixels, codec="png" if suffix == "png" else "tiff")
+        imagecodecs.imwrite(f"data/images/train/p{n}.{suffix}", pixels)
     source = check()
     assert source.intensity == (0, 4095)
     assert [first_image(source, n)[0, ::16, 0].tolist() for n in (0, 1)] == [[0, 64, 249], [0, 16, 64]]

@@ -44,7 +44,7 @@ class Augmenter:
         """Of that image, or else around a pixel of a class that is drawn evenly, from an image that has it."""
         pixel = None
         if self.holders and rng.random() < self.settings.class_uniform:
-            label = rng.choice(list(self.holders))
+            label = int(rng.choice(list(self.holders)))
             index = self.holders[label][rng.integers(len(self.holders[label]))]
             pixel = np.divmod(rng.choice(np.flatnonzero(self.labels[index] == label)), self.labels.shape[2])
         image, labels = self._cut(index, rng.uniform(min(self.settings.scale), max(self.settings.scale)), pixel, rng)

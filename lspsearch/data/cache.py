@@ -42,7 +42,7 @@ class Cache:
     def val_labels(self) -> list[np.ndarray]:
         sizes = np.fromfile(self._file("val.sizes"), np.int64).reshape(-1, 2)
         parts = np.split(self._mapped("val.labels"), sizes.prod(1).cumsum()[:-1])
-        return [part.reshape(size) for part, size in zip(parts, sizes, strict=True)]
+        return [part.reshape(size) for part, size in zip(parts, sizes.tolist(), strict=True)]
 
     def _mapped(self, name: str) -> np.ndarray:
         return np.memmap(self._file(name), np.uint8, "r")

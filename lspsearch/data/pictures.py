@@ -65,7 +65,7 @@ def deep_pixels(picture: Image.Image, path: Path) -> np.ndarray | None:
         return None
     import imagecodecs  # Pillow keeps only the high byte of deep colour, which leaves a 12-bit picture black
 
-    pixels = imagecodecs.imread(path, codec=picture.format.lower())
+    pixels = imagecodecs.imread(path, picture.format.lower())
     if pixels.shape[:2] != picture.size[::-1]:
         pixels = np.moveaxis(pixels, 0, -1)
     return pixels[..., 0] if pixels.shape[2] < 3 else pixels[..., :3]

@@ -39,7 +39,7 @@ def draw(source: Source, path: Path) -> None:
             axes.imshow(np.hstack([image / 255, 0.4 * image / 255 + 0.6 * colours[labels]]), interpolation="nearest")
             axes.set_title(f"{split_name}: {_short(pair.image, 56)}", fontsize=9, parse_math=False)
     names = dict(enumerate(source.classes)) | {IGNORE: "ignored"}
-    listed = sorted(index for index in np.argsort(-shown)[:_MAX_LEGEND] if shown[index])
+    listed = sorted(index for index in np.argsort(-shown)[:_MAX_LEGEND].tolist() if shown[index])
     handles = [Patch(color=colours[index]) for index in listed]
     legend = figure.legend(
         handles, [_short(names[i], 18) for i in listed], loc="outside lower center", ncols=9, frameon=False

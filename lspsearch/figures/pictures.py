@@ -38,7 +38,7 @@ def predictions(results: Results, *trials: int | str) -> Figure:
     for axes, n in itertools.product(figure.axes, range(1, count)):
         axes.axvline(n * truth.shape[1] / count - 0.5, color="white", linewidth=1.2)
     names = dict(enumerate(results.definition["data"]["classes"])) | {IGNORE: "ignored"}
-    commonest = sorted(n for n in np.argsort(-counts)[:_NAMED_CLASSES] if counts[n])
+    commonest = sorted(n for n in np.argsort(-counts)[:_NAMED_CLASSES].tolist() if counts[n])
     style.legend(figure, [Patch(color=palette[n] / 255, label=style.short(names[n], 16)) for n in commonest])
     return figure
 

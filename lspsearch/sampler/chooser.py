@@ -96,7 +96,7 @@ class Chooser:
             described = self.describe(new)
             self.known.update(zip(new, described, strict=True))
             if costs := [*self.ends, *(known.costs for known in described if known)]:
-                self.ends = [np.min(costs, 0), np.max(costs, 0)]
+                self.ends = [np.min(costs, 0).tolist(), np.max(costs, 0).tolist()]
         return {choice: known for choice in wanted if (known := self.known[choice])}
 
     def _survey(self) -> None:

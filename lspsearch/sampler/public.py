@@ -129,8 +129,10 @@ def _values(name: str, distribution: BaseDistribution) -> list[Any]:
     low, high, step = distribution.low, distribution.high, distribution.step
     if step and (high - low) / step < 4 * _MAX_LEVELS:
         values = np.linspace(low, high, round((high - low) / step) + 1)
+    elif distribution.log:
+        values = np.geomspace(low, high, _MAX_LEVELS)
     else:
-        values = (np.geomspace if distribution.log else np.linspace)(low, high, _MAX_LEVELS)
+        values = np.linspace(low, high, _MAX_LEVELS)
     if step:
         values = low + step * np.round((values - low) / step)
     return (
