@@ -29,19 +29,21 @@ class InlineWorkers(Local):
     count = trainers = 1
 
     def start(self, count, gpus):
-        self.count, self.trainers, self.queue = count, count, {}
+        self.count, self.trainers, self.queue, self.held = count, count, {}, {}
 
     def submit(self, key, role, job, keep=None):
         self.used = True
         self.queue[key] = job
 
     def finished(self, keys, timeout_s):
-        self.jobs.append(job := self.queue.pop(key := next(iter(keys))))
-        try:
-            result = job()
-        except TrialFailure as failure:
-            result = failure
-        yield key, result
+        if (key := next(iter(keys))) not in self.held:
+            self.jobs.append(job := self.queue.pop(key))
+            try:
+                self.held[key] = job()
+            except TrialFailure as failure:
+                self.held[key] = failure
+        yield key, self.held[key]
+        del self.held[key]
 
 
 def study(name, classes, progress=SILENT, **sections):

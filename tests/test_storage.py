@@ -1,6 +1,9 @@
 """One contract for SQLite and for PostgreSQL."""
 
 import multiprocessing
+import os
+import re
+import socket
 import sqlite3
 import time
 from contextlib import suppress
@@ -10,7 +13,7 @@ import optuna
 import psutil
 import pytest
 from helpers import ABLATION, COMMAND, STUDY, cli, trainings
-from sqlalchemy import create_engine, inspect, text
+from sqlalchemy import Engine, create_engine, event, inspect, text
 from sqlalchemy.exc import OperationalError
 
 import lspsearch
@@ -202,6 +205,32 @@ def test_a_run_that_gives_up_on_its_database_has_kept_its_training(study, monkey
             lspsearch.run(study, ["search.trials=1"], workers=1)
     monkeypatch.setattr("lspsearch.planning.plan.Plan.job", lambda *_: abs)  # which fails if it is called
     assert len(lspsearch.run(study, ["search.trials=1"], workers=1).front) == 1
+
+
+def test_an_outage_is_outlasted_at_every_statement(url, study, inline, monkeypatch):
+    failed, ended = set(), []
+
+    class Counting(Progress):
+        def ended(self, outcome, status):
+            ended.append(outcome)
+
+    def fail_once(cursor, statement, *_):
+        if 0 < len(ended) < 4 and (kind := re.sub(r"\d", "", statement)) not in failed:  # savepoints are numbered
+            failed.add(kind)
+            if url.startswith("sqlite"):
+                raise sqlite3.OperationalError("database or disk is full")
+            with socket.socket(fileno=os.dup(cursor.connection.fileno())) as wire:
+                wire.shutdown(socket.SHUT_RDWR)
+
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    event.listen(Engine, "do_execute", fail_once)
+    try:
+        found = lspsearch.run(study, workers=1, progress=Counting())
+    finally:
+        event.remove(Engine, "do_execute", fail_once)
+    assert any(statement.startswith("INSERT INTO trials") for statement in failed)
+    assert [row.state for row in found.trials] == ["COMPLETE"] * 4
+    assert len(trainings(inline)) == 4
 
 
 def test_a_password_is_in_no_output_file_table_or_command_line(postgres, study):

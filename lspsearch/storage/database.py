@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Executable, Table, create_engine, delete, insert, inspect, select, text
+from sqlalchemy import Executable, Table, create_engine, delete, event, insert, inspect, select, text
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from lspsearch.errors import UserError
@@ -31,11 +31,15 @@ class Database:
             raise self._no_results(f"there is no database at {location}. Run a study first, or go to its folder.")
         self._running: str | None = None
         self._claim = ExitStack()
+        self.last_error: BaseException | None = None
         with ExitStack() as opened, self._explained():
             if file:
                 file.parent.mkdir(parents=True, exist_ok=True)
             engine = create_engine(location.url, **location.engine_options)
             opened.callback(engine.dispose)
+            event.listen(
+                engine, "handle_error", lambda failed: setattr(self, "last_error", failed.sqlalchemy_exception)
+            )
             self.connection = opened.enter_context(engine.connect())
             if (version := self._version()) is None and not create:
                 raise self._no_results(f"{location} holds no lspsearch results")

@@ -32,7 +32,7 @@ class Location:
             return cls(_sqlite(node.path()), node)
         try:
             url = make_url(node.value)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             raise node.error("is not a valid SQLAlchemy URL") from None
         if url.get_backend_name() != "sqlite":
             # The rest of such a password would be shown as the host.

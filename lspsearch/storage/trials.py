@@ -88,7 +88,11 @@ class Trials:
         )
         storage = self._database.optuna
         with self._database.writing():
-            return storage.get_trial_number_from_id(storage.create_new_trial(self._id, template))
+            try:
+                return storage.get_trial_number_from_id(storage.create_new_trial(self._id, template))
+            except optuna.exceptions.StorageInternalError as error:
+                # Optuna has tried again in the transaction that the failure ended, and tells only of that.
+                raise self._database.last_error or error  # noqa: B904  # `from` would drop the driver's own error
 
     def update(
         self,
