@@ -99,6 +99,11 @@ def test_an_edit_makes_another_network_and_a_comment_does_not():
     assert lspsearch.build("space.yaml", 2).blocks.stage2_block2.main[0].kernel_size == (5, 5)
 
 
+def test_an_annotation_may_name_a_type_that_is_not_imported():
+    Path("my_blocks.py").write_text(CODE.replace("kernel=3", "kernel: Size2d = 3"))
+    assert lspsearch.build("space.yaml", 2).blocks.stage2_block2.main[0].kernel_size == (3, 3)
+
+
 def test_dropout_and_a_linear_layer_follow_the_seed_and_are_counted(study):
     extra = "self.gate = nn.Linear(width // 2, 1)\n        self.main ="
     gated = "x = nn.functional.dropout(self.main(x), 0.5, self.training)\n"

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
+from annotationlib import Format
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def is_named(kind: Node) -> bool:
 
 def defaults(kind: Node) -> dict[str, Any]:
     """The class's own settings, each with its default or None."""
-    parameters = inspect.signature(_named(kind)[0]).parameters
+    parameters = inspect.signature(_named(kind)[0], annotation_format=Format.STRING).parameters
     if not parameters.keys() >= set(GIVEN) or parameters.keys() & _RESERVED:
         raise kind.error(f"{kind.value} must take {', '.join(GIVEN)}, and none of {', '.join(sorted(_RESERVED))}")
     named = (p for p in parameters.values() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
