@@ -3,7 +3,7 @@
 Each imports what it needs when it is called, and checks its input first: torch and Optuna take seconds to load.
 """
 
-from __future__ import annotations
+from __future__ import annotations  # or inspect.signature would fail on the types that are not imported
 
 import itertools
 import os

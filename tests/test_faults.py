@@ -14,7 +14,7 @@ def test_no_finished_training_is_lost_or_repeated(kind):
     try:
         with faults.small_disk():
             pass
-    except (subprocess.CalledProcessError, FileNotFoundError):
+    except subprocess.CalledProcessError, FileNotFoundError:
         pytest.skip("a small disk cannot be mounted")
     assert faults.run(kind, kills=2, outage_s=2, seed=0) == 1
 

@@ -1,8 +1,11 @@
+import inspect
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+
+import lspsearch
 
 ROOT = Path(__file__).parent.parent
 
@@ -23,3 +26,9 @@ def test_the_wheel_holds_every_module_template_space_and_study(tmp_path):
     )
     [wheel] = (source / "dist").glob("*.whl")
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
+
+
+def test_signatures_can_be_read_as_a_notebook_reads_them():
+    functions = filter(inspect.isfunction, (getattr(lspsearch, name) for name in lspsearch.__all__))
+    signatures = {function.__name__: inspect.signature(function) for function in functions}
+    assert "study" in signatures["run"].parameters.keys() & signatures["train"].parameters.keys()

@@ -6,7 +6,7 @@ import re
 import socket
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import optuna
@@ -48,6 +48,15 @@ def execute(url, statement):
     with engine.begin() as connection:
         connection.execute(text(statement))
     engine.dispose()
+
+
+@contextmanager
+def before_each_statement(listener):
+    event.listen(Engine, "do_execute", listener)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "do_execute", listener)
 
 
 def contents(url):
@@ -223,14 +232,20 @@ def test_an_outage_is_outlasted_at_every_statement(url, study, inline, monkeypat
                 wire.shutdown(socket.SHUT_RDWR)
 
     monkeypatch.setattr(time, "sleep", lambda _: None)
-    event.listen(Engine, "do_execute", fail_once)
-    try:
+    with before_each_statement(fail_once):
         found = lspsearch.run(study, workers=1, progress=Counting())
-    finally:
-        event.remove(Engine, "do_execute", fail_once)
     assert any(statement.startswith("INSERT INTO trials") for statement in failed)
     assert [row.state for row in found.trials] == ["COMPLETE"] * 4
     assert len(trainings(inline)) == 4
+
+
+def test_a_disk_that_fills_while_optuna_makes_its_tables_is_named(study):
+    def fail(cursor, statement, *_):
+        if statement.startswith("INSERT INTO version_info"):
+            raise sqlite3.OperationalError("database or disk is full")
+
+    with before_each_statement(fail), pytest.raises(UserError, match=r"cannot open .*: database or disk is full"):
+        lspsearch.run(study)
 
 
 def test_a_password_is_in_no_output_file_table_or_command_line(postgres, study):

@@ -1,5 +1,6 @@
 """Which parameters went with high and low scores in a search. The sampler chose the trials, so this shows no cause."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -45,7 +46,7 @@ def by_value(trials: Sequence[Row]) -> dict[str, list[Group]]:
     for name in dict.fromkeys([*(one.parameter for one in observed(trials)), *scores]):
         values = sorted(scores[name], key=order)
         size = 1 if any(isinstance(value, str) for value in values) else -(-len(values) // _MOST_GROUPS)
-        parts = [values[start : start + size] for start in range(0, len(values), size)]
+        parts = itertools.batched(values, size)
         found[name] = [_group(part, np.concatenate([scores[name][value] for value in part])) for part in parts]
     return {name: groups for name, groups in found.items() if groups[1:]}
 

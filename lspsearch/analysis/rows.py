@@ -1,5 +1,7 @@
 """A study's results as plain data."""
 
+from __future__ import annotations  # or inspect.signature would fail on the types that are not imported
+
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -137,7 +139,7 @@ class Ablation:
         kept = [(levels, name) for levels, name in cells if name in rows and levels.items() >= held.items()]
         return {tuple(levels[factor] for factor in factors): rows[name] for levels, name in kept}
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """One row an effect."""
         import pandas as pd
 
@@ -239,7 +241,7 @@ class Results:
         scored = next((row for row in self.trials + self.baselines if row.class_iou), None)
         return [name for name, iou in scored.class_iou.items() if iou is None] if scored else []
 
-    def frame(self, baselines: bool = False) -> "pd.DataFrame":
+    def frame(self, baselines: bool = False) -> pd.DataFrame:
         """One row a trial. `parameters.NAME`, `class_iou.NAME` and `miou_by_seed.SEED` are columns of their own."""
         import pandas as pd
 

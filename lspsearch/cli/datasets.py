@@ -1,7 +1,5 @@
 """What the data commands print."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from pathlib import Path

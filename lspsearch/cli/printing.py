@@ -1,7 +1,5 @@
 """Tables and summaries on standard output."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable, Sequence
 from decimal import Decimal

@@ -25,7 +25,7 @@ class ConsoleProgress(Progress):
         )
         self.task = self.live.add_task("checking", total=None)
 
-    def __enter__(self) -> "ConsoleProgress":
+    def __enter__(self) -> ConsoleProgress:
         if self.console.is_terminal:
             self.live.start()
         return self

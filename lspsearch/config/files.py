@@ -169,7 +169,7 @@ class _Reader:
             return node.holding(parsed.value)
         try:
             return node.holding(self.yaml.constructor.construct_object(parsed))
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise node.error("is not a readable value") from None
 
     def _mapping(self, parsed: Any, parent: Node, depth: int) -> dict[str, Node]:

@@ -3,16 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from lspsearch.config.settings import SettingError, Settings
 from lspsearch.errors import UserError, offer
-
-T = TypeVar("T")
-S = TypeVar("S", bound=Settings)
 
 _EXPECTED = {
     "bool_parsing": "true or false",
@@ -42,7 +39,7 @@ class Node:
     def error(self, cause: str) -> UserError:
         return UserError(": ".join(part for part in (self.place, self.key, cause) if part))
 
-    def holding(self, value: Any) -> "Node":
+    def holding(self, value: Any) -> Node:
         return Node(value, self.place, self.key, self.folder)
 
     def plain(self) -> Any:
@@ -52,14 +49,14 @@ class Node:
             return [node.plain() for node in self.value]
         return self.value
 
-    def anchored(self) -> "Node":
+    def anchored(self) -> Node:
         """With paths that no longer depend on the working folder."""
         value = self.value
         if isinstance(value, dict):
             value = {key: node.anchored() for key, node in value.items()}
         return replace(self, value=value, folder=self.folder.absolute())
 
-    def at(self, *path: str | int) -> "Node":
+    def at(self, *path: str | int) -> Node:
         """The node at a path. Where there is none, an empty one placed at its nearest parent."""
         node = self
         for step in path:
@@ -70,19 +67,19 @@ class Node:
                 node = replace(node, value=None, key=join_key(node.key, step))
         return node
 
-    def children(self) -> Iterable["Node"]:
+    def children(self) -> Iterable[Node]:
         return (
             self.value.values() if isinstance(self.value, dict) else self.value if isinstance(self.value, list) else ()
         )
 
-    def leaves(self) -> Iterator["Node"]:
+    def leaves(self) -> Iterator[Node]:
         if isinstance(self.value, dict | list):
             for child in self.children():
                 yield from child.leaves()
         else:
             yield self
 
-    def mapping(self, valid: Sequence[str] | None = None, required: Sequence[str] = ()) -> dict[str, "Node"]:
+    def mapping(self, valid: Sequence[str] | None = None, required: Sequence[str] = ()) -> dict[str, Node]:
         """The keys that have a value, after checking them."""
         if not isinstance(self.value, dict):
             keys = f" ({', '.join(valid)})" if valid else ""
@@ -95,7 +92,7 @@ class Node:
                 raise self.at(key).error("is required")
         return {key: node for key, node in self.value.items() if node.value is not None}
 
-    def sequence(self) -> list["Node"]:
+    def sequence(self) -> list[Node]:
         if not isinstance(self.value, list) or not self.value:
             raise self.error(f"must be a list of at least one item, not {_brief(self.plain())}")
         return self.value
@@ -106,13 +103,13 @@ class Node:
         except RuntimeError:
             raise self.error(f"the home folder in {self.value!r} is unknown") from None
 
-    def parse(self, kind: type[S]) -> S:
+    def parse[S: Settings](self, kind: type[S]) -> S:
         try:
             return kind.model_validate(self.plain())
         except ValidationError as error:
             raise self._explain(error.errors()[0]) from None
 
-    def convert(self, adapter: TypeAdapter[T]) -> T:
+    def convert[T](self, adapter: TypeAdapter[T]) -> T:
         try:
             return adapter.validate_python(self.plain())
         except ValidationError as error:

@@ -41,7 +41,7 @@ class Size(NamedTuple):
     def __str__(self) -> str:
         return f"{self.height}x{self.width}"
 
-    def at_stride(self, stride: int) -> "Size":
+    def at_stride(self, stride: int) -> Size:
         return Size(-(-self.height // stride), -(-self.width // stride))
 
 

@@ -36,7 +36,7 @@ class Paired:
     unusable: list[Unusable] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def with_splits(self, split_of: Callable[[str], str | None]) -> "Paired":
+    def with_splits(self, split_of: Callable[[str], str | None]) -> Paired:
         pairs = [pair._replace(split=split_of(pair.image)) for pair in self.pairs]
         return Paired(pairs, [entry._replace(split=split_of(entry.name)) for entry in self.unusable], self.notes)
 

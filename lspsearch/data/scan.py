@@ -1,6 +1,7 @@
 """Looks into each pair of files once, and remembers what it saw for as long as neither file changes."""
 
 import hashlib
+import itertools
 import json
 import os
 import sqlite3
@@ -89,8 +90,7 @@ class Scan:
         self._save([(name, stamp, json.dumps(value))])
 
     def _rows(self, pairs: Sequence[Pair]) -> Iterator[tuple[str, str]]:
-        for start in range(0, len(pairs), _BATCH):
-            names = [_name(pair) for pair in pairs[start : start + _BATCH]]
+        for names in itertools.batched(map(_name, pairs), _BATCH):
             query = f"select name, stamp, value from facts where name in ({','.join('?' * len(names))})"
             found = {name: (stamp, value) for name, stamp, value in self.store.execute(query, names)}
             yield from (found.get(name, ("", "")) for name in names)

@@ -22,7 +22,7 @@ class Tree:
     texts: list[str]
 
     @classmethod
-    def walk(cls, root: Path) -> "Tree":
+    def walk(cls, root: Path) -> Tree:
         tree, count = cls(root, [], []), 0
         folders: list[tuple[str, tuple[Path, ...]]] = [("", (root.resolve(),))]
         while folders:

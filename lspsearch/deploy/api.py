@@ -1,6 +1,6 @@
 """The jobs that follow a study, as functions. Like the others, each imports what it needs when it is called."""
 
-from __future__ import annotations
+from __future__ import annotations  # or inspect.signature would fail on the types that are not imported
 
 import os
 from collections.abc import Iterator, Sequence

@@ -107,7 +107,7 @@ class _Worker:
             result = pickle.loads(self._answer(pickle.dumps(job)))
         except ImportError as error:
             raise UserError(f"{error}, and the driver has lspsearch {self._greeting[0]}") from None
-        except (CancelledError, ClosedClientError, KilledWorker, OSError):
+        except CancelledError, ClosedClientError, KilledWorker, OSError:
             self._agent = None
             if self._client.status != "running":  # the scheduler has gone, as the pool is about to say
                 self._gone.wait(IDLE_S)

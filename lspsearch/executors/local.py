@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lspsearch import devices
 from lspsearch.errors import UserError
@@ -13,17 +13,15 @@ from lspsearch.executors.pool import Pool
 from lspsearch.executors.process import Job, Process
 from lspsearch.executors.vetting import Role, Worker
 
-T = TypeVar("T")
-
 
 class Local(Pool):
-    def start(self, count: int, gpus: int = 0) -> "Local":
+    def start(self, count: int, gpus: int = 0) -> Local:
         """They take the GPUs in turn. A process is not started before its first job."""
         for number in range(count):
             self.add(_Worker(number, number % gpus if gpus else None))
         return self
 
-    def ask(self, role: Role, job: Callable[[], T]) -> T:
+    def ask[T](self, role: Role, job: Callable[[], T]) -> T:
         """The driver is on the same machine, and has torch loaded."""
         return job()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from lspsearch import gate
 from lspsearch.errors import TrialFailure, UserError
@@ -14,8 +14,6 @@ from lspsearch.executors import spool
 from lspsearch.executors.process import Crash, Job, Lost
 from lspsearch.executors.vetting import TRIES, WANTED, Role, Vetting, Worker
 from lspsearch.progress import Progress
-
-T = TypeVar("T")
 
 _LOSSES = 10
 
@@ -89,7 +87,7 @@ class Pool:
         """Each worker runs the check before its next job in that role. One on which it raises UserError gets none."""
         self._vettings[role].checks[name] = check
 
-    def ask(self, role: Role, job: Callable[[], T]) -> T:
+    def ask[T](self, role: Role, job: Callable[[], T]) -> T:
         """Runs a job before all others, and waits for it."""
         order = _Order(job, role, is_question=True)
         with self._lock:

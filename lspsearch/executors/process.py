@@ -52,7 +52,7 @@ class Process:
         try:
             self._pipe.send_bytes(job)
             result = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             child.join()
             if not self._signs[pulse.BEATS] and (child.exitcode or 0) > 0:
                 raise UserError(

@@ -43,9 +43,9 @@ def diagrams(panels: Sequence[tuple[str, Architecture]]) -> Figure:
     inches, top = figure.dpi_scale_trans, 0.0
     texts: list[tuple[float, float, str, dict[str, Any]]] = []
     shapes, fills, strokes = [], [], []
-    for start in range(0, len(panels), 2):
+    for pair in itertools.batched(panels, 2):
         bottom = top
-        for column, (title, network) in enumerate(panels[start : start + 2]):
+        for column, (title, network) in enumerate(pair):
             left = (column if panels[1:] else 0.5) * _PANEL + _GUTTER
             right, middle = left + _BOX, left + _BOX / 2
             texts.append((middle, top + 0.06, title, {"ha": "center", "va": "top", "fontsize": 6.5}))

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -60,10 +60,8 @@ _UNDATED: dict[str, dict[str, None]] = {
     "png": {"Software": None},
 }
 
-Arguments = ParamSpec("Arguments")
 
-
-def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     """Draws in our style whatever the user's is, and settles the layout once for all formats."""
 
     @wraps(draw)

@@ -32,13 +32,13 @@ class Candidate:
     def crop(self) -> Size:
         return self.training.crop_for(self.size)
 
-    def later(self, seeds: int) -> "Candidate":
+    def later(self, seeds: int) -> Candidate:
         return replace(self, seed=self.seed + seeds)
 
-    def trained_with(self, **changes: Any) -> "Candidate":
+    def trained_with(self, **changes: Any) -> Candidate:
         return replace(self, training=self.training.model_copy(update=changes))
 
-    def frozen_stages(self, base: "Candidate") -> int:
+    def frozen_stages(self, base: Candidate) -> int:
         """How many stages it takes from the trunk, which is made from `base`."""
         stages = self.training.trunk_stages
         return len(base.architecture.stages) - 1 if stages is None else stages

@@ -87,7 +87,7 @@ class StudyFile:
     space_assignments: Sequence[str]
 
     @classmethod
-    def load(cls, study: str, assignments: Sequence[str] = (), to_run: bool = True) -> "StudyFile":
+    def load(cls, study: str, assignments: Sequence[str] = (), to_run: bool = True) -> StudyFile:
         """One that is not to be run need only have its data."""
         path = files.locate(files.argument(study), "studies")
         into_space = [assignment for assignment in assignments if assignment.startswith("space.")]
@@ -98,7 +98,7 @@ class StudyFile:
             _check_kind(settings, root)
         return cls(study_name(root, path.stem), root, settings, into_space)
 
-    def with_root(self, root: Node) -> "StudyFile":
+    def with_root(self, root: Node) -> StudyFile:
         return replace(self, root=root, settings=root.parse(StudySettings))
 
     def space(self) -> Space:

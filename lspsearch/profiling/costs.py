@@ -33,7 +33,7 @@ class ProfileSettings(Settings):
     input: ImageSize | None = None
 
     @model_validator(mode="after")
-    def _consistent(self) -> "ProfileSettings":
+    def _consistent(self) -> ProfileSettings:
         precisions = ("fp32", "bf16", "fp16") if self.runtime == "torch" else ("fp32", "int8")
         if self.precision not in ("auto", *precisions):
             raise SettingError("precision", f"profile.runtime {self.runtime} has {', '.join(precisions)}")

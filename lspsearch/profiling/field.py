@@ -35,6 +35,6 @@ class Field:
         return (255 * (1 + np.log10(small / small.max() + 1e-30) / DECADES).clip(0)).round().astype(np.uint8)
 
     @classmethod
-    def restored(cls, figures: dict[str, Any], shades: np.ndarray) -> "Field":
+    def restored(cls, figures: dict[str, Any], shades: np.ndarray) -> Field:
         influence = 10 ** (DECADES * (shades / 255 - 1))
         return cls(**figures, influence=influence / influence.sum())

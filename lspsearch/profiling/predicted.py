@@ -32,13 +32,13 @@ def timed(new: list[Part], bench: Bench) -> Shares:
     shares: Shares = {}
     with gate.alone(), devices.threads(bench.threads), torch.random.fork_rng(devices=[]):
         for size, alike in itertools.groupby(sorted(new, key=lambda part: part.size), lambda part: part.size):
-            while group := list(itertools.islice(alike, _TOGETHER)):
+            for group in itertools.batched(alike, _TOGETHER):
                 pulse.beat()
                 shares |= _in_turns(group, size, bench)
     return shares
 
 
-def _in_turns(group: list[Part], size: Size, bench: Bench) -> Shares:
+def _in_turns(group: Sequence[Part], size: Size, bench: Bench) -> Shares:
     """The parts take turns, so that each finds the processor's caches as it would inside a network."""
     try:
         with devices.memory_failures("timing"):

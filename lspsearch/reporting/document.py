@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from matplotlib.figure import Figure
 
 from lspsearch.reporting.tables import Table
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,14 +46,14 @@ class Document:
     study_file: str | None = None
 
 
-def sheets(name: str, caption: str, parts: Sequence[Sequence[T]], draw: Callable[..., Figure]) -> Iterator[Plot]:
+def sheets[T](name: str, caption: str, parts: Sequence[Sequence[T]], draw: Callable[..., Figure]) -> Iterator[Plot]:
     """A figure that is too long for a column, as several."""
     for n, part in enumerate(parts, 1):
         numbered = (f"{name}-{n}", f"{caption} ({n} of {len(parts)})") if len(parts) > 1 else (name, caption)
         yield Plot(*numbered, lambda part=part: draw(*part))  # type: ignore[misc]
 
 
-def split(items: Sequence[T], most: int) -> list[Sequence[T]]:
+def split[T](items: Sequence[T], most: int) -> list[Sequence[T]]:
     """Into as few parts as may be, of nearly equal length."""
     count = -(-len(items) // most)
     return [items[n * len(items) // count : (n + 1) * len(items) // count] for n in range(count)]

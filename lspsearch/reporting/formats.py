@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import itertools
 import re
 
 from lspsearch.reporting.tables import Table
@@ -59,7 +60,7 @@ def as_latex(table: Table) -> str:
     opening = [r"{\footnotesize\setlength{\tabcolsep}{4pt}%", rf"\begin{{tabular}}{{{''.join(kinds[:columns])}}}"]
     opening += [r"\toprule", line(table.headings[:columns]), r"\midrule"]
     rows, step = list(map(line, table.rows)), _LATEX_ROWS // 3 if any(wide) else _LATEX_ROWS
-    parts = ([*opening, *rows[n : n + step], r"\bottomrule", r"\end{tabular}}"] for n in range(0, len(rows), step))
+    parts = ([*opening, *part, r"\bottomrule", r"\end{tabular}}"] for part in itertools.batched(rows, step))
     return "\n\n".join(map("\n".join, parts)) + "\n"
 
 

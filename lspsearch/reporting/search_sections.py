@@ -1,5 +1,6 @@
 """The sections that are a search's own."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
@@ -42,7 +43,7 @@ def _networks(results: Results) -> Section:
     said = ["A box is a run of equal blocks, with their width. At its left is the resolution of its output."]
     if len(results.front) + len(results.baselines) > _MOST_DIAGRAMS:
         said.append(f"These are {len(labels)} from along the front. lspsearch.figures.networks draws any other.")
-    parts = [labels[start : start + 6] for start in range(0, len(labels), 6)]
+    parts = list(itertools.batched(labels, 6))
     return Section(
         "The networks", said, list(sheets("networks", "Networks", parts, partial(figures.networks, results)))
     )

@@ -1,7 +1,5 @@
 """What results mean, in words that the console and the report share."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING

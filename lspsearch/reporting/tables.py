@@ -1,7 +1,5 @@
 """Results as tables of text, which the console and the report both show."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,7 +1,5 @@
 """Numbers as text, for the console, the report and CSV."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any

@@ -116,7 +116,7 @@ class Chooser:
             if self.fixed:
                 choices = [tuple(self.fixed.get(n, at) for n, at in enumerate(choice)) for choice in choices]
             found = self.legal(choice for choice in choices if choice not in values)
-            new = {c: k for c, k in found.items() if all(map(operator.le, k.costs, self.limits))}
+            new = {c: k for c, k in found.items() if all(map(operator.le, k.costs, self.limits, strict=False))}
             # A candidate repeats a trial if it agrees on every parameter that had an effect in that trial.
             levels = np.array([known.levels for known in new.values()], np.int32).reshape(-1, len(self.axes))
             repeats = np.ones((len(new), len(taken)), bool)

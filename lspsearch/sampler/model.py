@@ -36,12 +36,12 @@ class Features:
     """Each from 0 to 1."""
 
     @classmethod
-    def of(cls, axes: Sequence[Axis], levels: np.ndarray, costs: np.ndarray) -> "Features":
+    def of(cls, axes: Sequence[Axis], levels: np.ndarray, costs: np.ndarray) -> Features:
         columns = list(zip(axes, levels.T, strict=True))
         slopes = np.stack([axis.slope[column] for axis, column in columns], 1)
         return cls(slopes, np.hstack([axis.shapes[column] for axis, column in columns]), costs)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Features":
+    def __getitem__(self, rows: np.ndarray | slice) -> Features:
         return Features(self.slopes[rows], self.shapes[rows], self.costs[rows])
 
 

@@ -103,7 +103,7 @@ class Architecture(Settings):
                 fixed[name] = Widening(block.width, isinstance(block, Grouped))
         return fixed
 
-    def trunk(self, stages: int) -> "Architecture":
+    def trunk(self, stages: int) -> Architecture:
         """Without the blocks that are not in its skeleton, so that it favours no kind of them."""
         fixed = self.skeleton(stages)
         kept = (

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
@@ -30,7 +30,6 @@ from lspsearch.space.parameters import Label, Parameter, reference
 
 MAX_BLOCKS = 256
 
-S = TypeVar("S", bound=Settings)
 
 REPEAT: TypeAdapter[int] = TypeAdapter(Annotated[Whole, Field(ge=0, le=MAX_BLOCKS)])
 _POSITIVE: TypeAdapter[int] = TypeAdapter(Positive)
@@ -205,7 +204,7 @@ class Resolver:
             self.parsed[kind.value] = dict.fromkeys(_fields(Block)) | custom.defaults(kind)
         return self.parsed[kind.value]
 
-    def _typed(self, node: Node, table: Mapping[str, type[S]]) -> tuple[S, Node]:
+    def _typed[S: Settings](self, node: Node, table: Mapping[str, type[S]]) -> tuple[S, Node]:
         named = self._value(node.value["type"])
         kind: Any = table.get(named.value, Custom)
         fields = self._own_settings(named) if kind is Custom else _fields(kind)

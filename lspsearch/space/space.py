@@ -44,7 +44,7 @@ class Space:
                 raise node.error(f"is never used. Write ${name} somewhere under network, or remove it.")
 
     @classmethod
-    def load(cls, name: Node, assignments: Iterable[str] = (), prefix: str = "") -> "Space":
+    def load(cls, name: Node, assignments: Iterable[str] = (), prefix: str = "") -> Space:
         return cls(files.override(files.read(files.locate(name, "spaces")), assignments, prefix))
 
     def draw(self, values: Mapping[str, Label]) -> Draw:

@@ -1,7 +1,6 @@
 """One connection to the database, through which our tables and Optuna's are read and written."""
 
-from __future__ import annotations
-
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -110,11 +109,11 @@ class Database:
         return next(iter(self.find(table, "key", [key])), None)
 
     def find(self, table: Table, column: str, values: Iterable[str], leave_out: Sequence[str] = ()) -> list[Record]:
-        wanted, records = sorted(set(values)), []
+        records = []
         names = [c.name for c in table.c if c.name not in leave_out]
         query = select(*(table.c[name] for name in names))
-        for start in range(0, len(wanted), 900):  # databases limit a statement's parameters
-            found = self.rows(query.where(table.c[column].in_(wanted[start : start + 900])))
+        for wanted in itertools.batched(sorted(set(values)), 900):  # databases limit a statement's parameters
+            found = self.rows(query.where(table.c[column].in_(wanted)))
             records += [dict(zip(names, row, strict=True)) for row in found]
         return records
 
@@ -174,8 +173,10 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (SQLAlchemyError, ImportError, OSError) as error:
+        except Exception as error:
+            if not (isinstance(error, SQLAlchemyError | ImportError | OSError) or outages.refusal(error)):
+                raise
             missing = isinstance(error, ImportError) and self.location.url.get_driver_name() == "psycopg"
             advice = ". In a clone of lspsearch, run: pip install '.[postgres]'" * missing
-            cause = outages.first_line(error)
+            cause = outages.refusal(error) or outages.first_line(error)
             raise self.location.node.error(f"cannot open {self.location}: {cause}{advice}") from None

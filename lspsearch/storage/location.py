@@ -22,7 +22,7 @@ class Location:
     """The setting that errors point to."""
 
     @classmethod
-    def parse(cls, node: Node) -> "Location":
+    def parse(cls, node: Node) -> Location:
         """From a file's path, a SQLAlchemy URL, or nothing for the default."""
         if node.value is None:
             return cls(_sqlite(Path(DEFAULT_FILE)), Node(None, "", "", Path()))

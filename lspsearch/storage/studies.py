@@ -31,7 +31,7 @@ class StoredStudy:
         self.trials = Trials(database, self._id)
 
     @classmethod
-    def create(cls, database: Database, name: str, definition: dict[str, Any], note: str) -> "StoredStudy":
+    def create(cls, database: Database, name: str, definition: dict[str, Any], note: str) -> StoredStudy:
         """Replaces a study of ours that has the name. The note is Markdown, for the dashboard."""
         import optuna
         from optuna_dashboard import save_note

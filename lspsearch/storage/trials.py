@@ -1,7 +1,5 @@
 """A study's trials in Optuna's tables. They are read by plain SQL, since Optuna's objects take ten times as long."""
 
-from __future__ import annotations
-
 import json
 import tempfile
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """From a study's results and a user's limits to one network's file."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING

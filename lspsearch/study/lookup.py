@@ -1,7 +1,5 @@
 """From the names that users type to stored studies and to networks."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from lspsearch.errors import UserError
 from lspsearch.executors.pool import Pool
@@ -10,14 +9,12 @@ from lspsearch.progress import Progress
 from lspsearch.storage import locks, outages
 from lspsearch.storage.database import Database
 
-T = TypeVar("T")
-
 PATIENCE_S = 300
 _PAUSE_S = 2
 _RECOVERED_S = 90  # longer than any call waits for a database
 
 
-def outlast(attempt: Callable[[], T], database: Database, pool: Pool, progress: Progress) -> T:
+def outlast[T](attempt: Callable[[], T], database: Database, pool: Pool, progress: Progress) -> T:
     """Each attempt starts from what is stored, as after a kill, so no write has to be safe to repeat."""
     since, delivered = 0.0, None
     while True:

@@ -35,13 +35,13 @@ class Card(Settings):
         return self.model_dump_json(exclude_none=True)
 
     @classmethod
-    def parse(cls, text: str | None, path: Path) -> "Card":
+    def parse(cls, text: str | None, path: Path) -> Card:
         try:
             data = json.loads(text or "")
             if data["format"] > FORMAT:
                 raise UserError(f"{path}: was written by a newer lspsearch. Upgrade to open it.")
             return cls.model_validate(data)
-        except (ValueError, ValidationError, KeyError, TypeError):
+        except ValueError, ValidationError, KeyError, TypeError:
             raise UserError(f"{path}: is not a model that lspsearch wrote") from None
 
 
