@@ -1,3 +1,4 @@
+import gc
 import os
 import sqlite3
 from pathlib import Path
@@ -10,6 +11,12 @@ from benchmarks import servers
 from benchmarks.simulated import InlineWorkers
 from lspsearch.planning import placement
 from lspsearch.profiling import latency
+
+
+def pytest_collection_finish():
+    """As the command line does. Each full collection would walk all of torch's objects."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

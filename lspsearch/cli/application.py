@@ -64,4 +64,4 @@ def _options(
     from lspsearch.machine import keep_freed_memory
 
     keep_freed_memory()
-    gc.set_threshold(50_000)  # at the default of 700, collecting takes a fifth of a report's time
+    gc.set_threshold(50_000)  # at the default, collecting takes a fifth of a report's time
