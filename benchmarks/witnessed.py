@@ -30,7 +30,7 @@ def saved(file, job):
     return note("saved", job.args[0], kept(file, job))
 
 
-loop.train, spool.kept, latency._SECONDS, latency._TURN_MS = scored, saved, 0, 1
+loop.train, spool.kept, latency._SECONDS, latency._warm_up = scored, saved, 0, lambda _: (0, 1)
 
 if __name__ == "__main__":
     main()

@@ -12,11 +12,7 @@ from benchmarks.simulated import InlineWorkers
 from lspsearch.planning import placement
 from lspsearch.profiling import latency
 
-
-def pytest_collection_finish():
-    """As the command line does. Each full collection would walk all of torch's objects."""
-    gc.freeze()
-    gc.set_threshold(50_000)
+gc.set_threshold(50_000)  # as the command line does: each full collection walks all of torch's objects
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,7 +61,7 @@ def postgres():
 def inline(monkeypatch):
     """Runs jobs in the test's own process, with brief timings. Returns the list of jobs run."""
     monkeypatch.setattr(latency, "_SECONDS", 0)
-    monkeypatch.setattr(latency, "_TURN_MS", 1)
+    monkeypatch.setattr(latency, "_warm_up", lambda _: (0, 1))
     monkeypatch.setattr(placement, "Local", InlineWorkers)
     monkeypatch.setattr(InlineWorkers, "jobs", [])
     return InlineWorkers.jobs
