@@ -9,7 +9,10 @@ from lspsearch.errors import UserError
 from lspsearch.profiling.costs import Bench
 
 if not (find_spec("onnx") and find_spec("onnxruntime")):
-    raise UserError("this needs ONNX and ONNX Runtime. Install them with: pip install onnx onnxruntime")
+    raise UserError(
+        "this needs ONNX and ONNX Runtime. Install them with `pip install onnx onnxruntime`, "
+        "under Python 3.14 if pip finds no build for yours."
+    )
 
 import onnxruntime
 
