@@ -200,6 +200,23 @@ def test_a_users_block_may_feed_a_layer_fp32_in_a_bf16_training(monkeypatch, pla
     torch.testing.assert_close(fast.weight.grad, plain.weight.grad, atol=0.3, rtol=0.02)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("slopes", [[0.25], [0.25, -0.5, 0, 1, 3, -200]])
+@pytest.mark.parametrize("shape", [(3, 6, 5, 7), (1, 6, 1, 1), (40, 6)])
+def test_prelu_has_torchs_gradients_for_any_slope_and_at_zero(dtype, slopes, shape):
+    generator, plain = torch.Generator().manual_seed(0), nn.PReLU(len(slopes))
+    plain.weight.data = torch.tensor(slopes, dtype=dtype)
+    image, grad = torch.randn(2, *shape, generator=generator).to(dtype)
+    image.view(-1)[:4] = torch.tensor([0.0, -0.0, 1e-6, -1e-6])
+    cpu_kernels.speed_up(fast := copy.deepcopy(plain))
+    ours = torch.autograd.grad(fast(image.requires_grad_()), [image, fast.weight], grad)
+    assert torch.equal(ours[0], torch.autograd.grad(plain(image), image, grad)[0])
+    [exact] = torch.autograd.grad(plain.double()(image.double()), plain.weight, grad.double())
+    torch.testing.assert_close(
+        ours[1].double(), exact, rtol=0, atol=8 * torch.finfo(dtype).eps * exact.abs().max().item()
+    )
+
+
 def test_a_users_kind_of_prelu_computes_as_they_wrote_it():
     class Halved(nn.PReLU):
         def forward(self, x):

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from lspsearch.networks.heads import Decoder
 from lspsearch.networks.layers import Double, Split, SqueezeExcite, upsample
-from lspsearch.training import cpu_depthwise, cpu_dilated
+from lspsearch.training import cpu_depthwise, cpu_dilated, cpu_prelu
 from lspsearch.training.resampling import by_matrices, convolved, doubled
 
 _MAX_DOUBLED = 64
@@ -20,7 +20,7 @@ def speed_up(network: nn.Module) -> None:
     """Changes how the network computes, and none of its parameters or their names."""
     for layer in network.modules():
         if type(layer) is nn.PReLU:
-            layer.forward = partial(_cast, _prelu, layer)  # type: ignore[method-assign]
+            layer.forward = partial(_cast, cpu_prelu.activate, layer)  # type: ignore[method-assign]
         elif isinstance(layer, SqueezeExcite):
             layer.forward = partial(_excite, layer)  # type: ignore[method-assign]
         elif isinstance(layer, Split):
@@ -40,24 +40,6 @@ def speed_up(network: nn.Module) -> None:
 def _cast(route: Callable[[Any, Tensor], Tensor], layer: nn.Module, x: Tensor) -> Tensor:
     """As autocast does for torch's own layer. A user's block may give it fp32."""
     return route(layer, x.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else x)
-
-
-def _prelu(layer: nn.PReLU, x: Tensor) -> Tensor:
-    return _PRelu.apply(x, layer.weight.to(x.dtype))
-
-
-class _PRelu(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, slopes: Tensor) -> Tensor:
-        ctx.save_for_backward(x, slopes)
-        return functional.prelu(x, slopes)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
-        x, slopes = ctx.saved_tensors
-        spread = slopes.view(-1, *[1] * (x.ndim - 2))
-        grad_slopes = x.clamp(max=0).mul_(grad).sum_to_size(spread.shape)
-        return torch.ops.aten.threshold_backward(grad, x, 0).lerp_(grad, spread), grad_slopes.flatten()
 
 
 def _excite(layer: SqueezeExcite, x: Tensor) -> Tensor:
