@@ -1,4 +1,4 @@
-"""Training on a GPU: against itself, and against the CPU's."""
+"""Training on a GPU: replayed steps against plain ones, and against the CPU's."""
 
 import gc
 import sys
@@ -10,6 +10,7 @@ import torch
 from helpers import cache_of, needs_cuda, preset, recipe, space_of
 
 from lspsearch.space import custom
+from lspsearch.training import fitting
 from lspsearch.training.loop import train
 from lspsearch.training.recipe import Compute
 
@@ -19,10 +20,16 @@ CASES = [("lightseg-cpu", "short"), ("regseg-cpu", "sgd"), ("regseg-cpu", "full"
 FICKLE = """\
 from torch import nn
 
+calls = []
+
 
 class Fickle(nn.Sequential):
     def __init__(self, in_width, width, stride):
         super().__init__(nn.Conv2d(in_width, width, 1, stride), nn.Dropout(0.5))
+
+    def forward(self, x):
+        calls.append(x.is_cuda and x.requires_grad)
+        return super().forward(x)
 """
 WITH_FICKLE = """\
 network:
@@ -36,10 +43,13 @@ network:
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize(("network", "name"), CASES)
-def test_the_same_seed_gives_the_same_weights(study, network, name, precision):
+def test_replayed_steps_give_exactly_the_weights_of_plain_ones(study, monkeypatch, network, name, precision):
     job = preset(network), cache_of(study), recipe(recipe=name, steps=24, batch=3), Compute("cuda", precision, 1), 0
-    first, second = train(*job), train(*job)
-    assert (first.losses, first.weights == second.weights) == (second.losses, True)
+    replayed = train(*job)
+    monkeypatch.setattr(fitting, "Replay", lambda function: function)
+    plain = train(*job)
+    assert replayed.losses == plain.losses
+    assert (replayed.weights == plain.weights, replayed.confusion) == (True, plain.confusion)
 
 
 @pytest.mark.parametrize(("network", "name"), CASES)
@@ -51,7 +61,7 @@ def test_a_gpu_learns_as_the_cpu_does(study, monkeypatch, network, name):
     assert np.abs(np.subtract(gpu.confusion, cpu.confusion)).sum() < 0.05 * np.sum(cpu.confusion)
 
 
-def test_dropout_in_a_users_block_follows_the_seed(study, monkeypatch):
+def test_a_users_block_runs_at_every_step_and_its_dropout_follows_the_seed(study, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(custom, "_imported", {})
     Path("fickle.py").write_text(FICKLE)
@@ -60,6 +70,7 @@ def test_dropout_in_a_users_block_follows_the_seed(study, monkeypatch):
     torch.rand(3, device="cuda")
     state = torch.cuda.get_rng_state()
     assert train(*job).losses == first.losses
+    assert sum(sys.modules.pop("fickle").calls) == 2 * 7
     assert torch.equal(torch.cuda.get_rng_state(), state)
 
 

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from lspsearch import devices
 from lspsearch.data.augmentation import Augmentation
@@ -20,8 +20,12 @@ from lspsearch.space.architecture import Architecture
 from lspsearch.training import cpu_kernels, cuda_kernels
 from lspsearch.training.auxiliary import Auxiliary
 from lspsearch.training.loss import Loss
-from lspsearch.training.optimizer import optimizers, schedule
+from lspsearch.training.optimizer import Rates, optimizers, schedule
 from lspsearch.training.recipe import LOSS_STEPS, Compute, Recipe
+from lspsearch.training.replay import Replay
+
+Step = Callable[[Tensor, Tensor], Tensor]
+"""From a batch's images and labels to its loss."""
 
 
 class Fitting:
@@ -50,6 +54,8 @@ class Fitting:
             cpu_kernels.speed_up(network)
         else:
             cuda_kernels.make_repeatable(network)
+        # A user's block may decide something in Python at each step, which a replay would silently freeze.
+        self.replays = compute.device == "cuda" and not architecture.has_own_blocks
         # Until they join, networks that differ only in these blocks are one network. They pass the early, chaotic
         # steps together, and so end closer to each other by chance.
         self.joining = int(recipe.delay * recipe.steps)
@@ -59,6 +65,8 @@ class Fitting:
         self.whole = nn.ModuleList([network, self.auxiliary.to(compute.device)])
         self.early_solvers, late_solvers = _solvers(self.whole, self.late_parts, recipe, compute)
         self.solvers = self.early_solvers + late_solvers
+        self.rates = Rates(self.solvers, compute.device)
+        self.criterion = Loss(recipe, cache.train_pixels, network.logit_stride, compute.device)
         self.scaler = torch.amp.GradScaler(compute.device, init_scale=1024, enabled=compute.precision == "fp16")
         self.losses: list[float] = []
         """The mean over each run of steps."""
@@ -85,32 +93,21 @@ class Fitting:
 
     def runs(self, give_way: Callable[[], None]) -> Iterator[float]:
         """Takes the steps that are left, and yields the loss after each run of them."""
-        recipe, cache, network, device = self.recipe, self.cache, self.network, self.compute.device
+        recipe, cache, device = self.recipe, self.cache, self.compute.device
         augmentation = Augmentation(recipe.scale, recipe.rand_augment, recipe.class_uniform)
         crop, first = recipe.crop_for(cache.size), self.done
         batches = training_batches(cache, recipe.batch, crop, recipe.flip, self.seed, device, augmentation, first)
-        criterion = Loss(recipe, cache.train_pixels, network.logit_stride, device)
-        rates = [(group, group["lr"]) for solver in self.solvers for group in solver.param_groups]
-        (images, labels), recent = next(batches), []
+        batch, recent = next(batches), []
         for step in range(first, recipe.steps):
             give_way()
             start = time.perf_counter()
+            if step in (first, self.joining):
+                take = self._phase(joined=step >= self.joining)
             devices.seed(device, zlib.crc32(f"{self.seed} {step}".encode()))
-            for block in self.late:
-                block.bypassed = step < self.joining
-            with network.tapped() as stages, devices.autocast(device, self.compute.precision):
-                logits = network.coarse_logits(images)
-            loss = criterion(logits, labels) + self.auxiliary(stages, labels)
-            self.scaler.scale(loss).backward()
-            for group, rate in rates:
-                group["lr"] = rate * schedule(recipe, step)
-            for solver in self.solvers if step >= self.joining else self.early_solvers:
-                self.scaler.step(solver)
-                solver.zero_grad()
-            self.scaler.update()
-            recent.append(loss.detach())
-            images, labels = next(batches)  # while a GPU is at work
-            devices.synchronize(device)  # or a duration would cover only the launches
+            self.rates.scale(schedule(recipe, step))
+            recent.append(take(*batch))
+            batch = next(batches)  # while a GPU is at work
+            devices.synchronize(device)
             self.durations.append(time.perf_counter() - start)
             if len(recent) == LOSS_STEPS or step == recipe.steps - 1:
                 if not math.isfinite(mean := torch.stack(recent).mean().item()):
@@ -118,6 +115,35 @@ class Fitting:
                 self.losses.append(mean)
                 recent = []
                 yield mean
+
+    def _phase(self, joined: bool) -> Step:
+        for block in self.late:
+            block.bypassed = not joined
+        solvers = self.solvers if joined else self.early_solvers
+
+        def updating(gradients: Step) -> Step:
+            def step(images: Tensor, labels: Tensor) -> Tensor:
+                loss = gradients(images, labels)
+                for solver in solvers:
+                    self.scaler.step(solver)
+                self.scaler.update()
+                return loss
+
+            return step
+
+        if not self.replays:
+            return updating(self._gradients)
+        # In fp16, whether to update depends on the gradients, so only they can be replayed.
+        return updating(Replay(self._gradients)) if self.scaler.is_enabled() else Replay(updating(self._gradients))
+
+    def _gradients(self, images: Tensor, labels: Tensor) -> Tensor:
+        for solver in self.solvers:
+            solver.zero_grad()
+        with self.network.tapped() as stages, devices.autocast(self.compute.device, self.compute.precision):
+            logits = self.network.coarse_logits(images)
+        loss = self.criterion(logits, labels) + self.auxiliary(stages, labels)
+        self.scaler.scale(loss).backward()
+        return loss.detach()
 
 
 @torch.no_grad()
@@ -147,5 +173,4 @@ def _solvers(
     for name, parameter in whole.named_parameters():
         if parameter.requires_grad:
             groups[parameter in waiting][name] = parameter
-    dtype = torch.bfloat16 if compute.precision == "bf16" else torch.float32
-    return optimizers(groups[0], recipe, dtype), optimizers(groups[1], recipe, dtype)
+    return optimizers(groups[0], recipe, compute), optimizers(groups[1], recipe, compute)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lspsearch.training.recipe import Recipe
+from lspsearch.training.recipe import Compute, Recipe
 
 _HEAD_WIDTH = 96
 _BLOCK = 128
@@ -23,11 +23,31 @@ def schedule(recipe: Recipe, step: int) -> float:
     return min(1.0, rising, min(1.0, falling) ** recipe.decay_power)
 
 
-def optimizers(parameters: dict[str, nn.Parameter], recipe: Recipe, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+class Rates:
+    """The solvers' learning rates. On CUDA they lie on the device, where a replayed step reads them anew."""
+
+    def __init__(self, solvers: list[torch.optim.Optimizer], device: str) -> None:
+        self.groups = [group for solver in solvers for group in solver.param_groups]
+        self.full = [group["lr"] for group in self.groups]
+        self.on_gpu = torch.tensor([self.full, self.full], device=device).unbind() if device == "cuda" else None
+        for group, rate in zip(self.groups, self.on_gpu[1] if self.on_gpu else self.full, strict=True):
+            group["lr"] = rate
+
+    def scale(self, share: float) -> None:
+        if self.on_gpu:
+            torch.mul(self.on_gpu[0], share, out=self.on_gpu[1])
+        else:
+            for group, rate in zip(self.groups, self.full, strict=True):
+                group["lr"] = rate * share
+
+
+def optimizers(parameters: dict[str, nn.Parameter], recipe: Recipe, compute: Compute) -> list[torch.optim.Optimizer]:
     if not parameters:
         return []
+    on_gpu = compute.device == "cuda"
     if recipe.by_sgd:
-        return [torch.optim.SGD(parameters.values(), recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)]
+        settings: dict[str, Any] = {"weight_decay": recipe.weight_decay, "fused": on_gpu}
+        return [torch.optim.SGD(parameters.values(), recipe.lr, recipe.momentum, **settings)]
     filters: list[nn.Parameter] = []
     adam: list[dict[str, Any]] = [{"params": []}]
     for name, parameter in parameters.items():
@@ -38,8 +58,18 @@ def optimizers(parameters: dict[str, nn.Parameter], recipe: Recipe, dtype: torch
             adam.append({"params": [parameter], "lr": recipe.adam_lr * _HEAD_WIDTH / max(8, parameter.shape[1])})
         else:
             filters.append(parameter)
+    dtype = torch.bfloat16 if compute.precision == "bf16" else torch.float32
     muon = [Muon(filters, recipe.lr, recipe.momentum, recipe.weight_decay, dtype)] if filters else []
-    return [*muon, torch.optim.AdamW(adam, recipe.adam_lr, betas=(0.9, 0.95), weight_decay=0, fused=True)]
+    adamw = torch.optim.AdamW(adam, recipe.adam_lr, betas=(0.9, 0.95), weight_decay=0, fused=True)
+    if on_gpu:
+        adamw.register_step_pre_hook(_allow_recording)
+    return [*muon, adamw]
+
+
+def _allow_recording(solver: torch.optim.Optimizer, *_: Any) -> None:
+    """The fused kernel is the same either way. But torch refuses a recording without this, and warns at other times."""
+    for group in solver.param_groups:
+        group["capturable"] = torch.cuda.is_current_stream_capturing()
 
 
 class Muon(torch.optim.Optimizer):
@@ -73,9 +103,12 @@ class Muon(torch.optim.Optimizer):
             width, inputs, rows, columns = filters[0].shape
             scale = max(1, width / updates.shape[2]) ** 0.5
             updates = updates.float().contiguous().view(-1, width, rows, columns, inputs).permute(0, 1, 4, 2, 3)
+            rate = group["lr"]
             if group["weight_decay"]:
-                torch._foreach_mul_(filters, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(filters, updates.unbind(), alpha=-group["lr"] * scale)
+                torch._foreach_mul_(filters, 1 - rate * group["weight_decay"])
+            if isinstance(rate, Tensor):
+                updates, rate = updates.mul_(rate), 1
+            torch._foreach_add_(filters, updates.unbind(), alpha=-rate * scale)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
