@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from typer.testing import CliRunner
 
 import lspsearch
 from benchmarks.servers import free_port, wait_until
+from lspsearch.cli import app
 from lspsearch.config import files
 from lspsearch.config.settings import Size
 from lspsearch.data import samples
@@ -133,7 +135,14 @@ def cache_of(study, *changes):
     return prepare(lspsearch.check_data(study, set=changes), size, Progress())
 
 
-def cli(*arguments, check=True):
+def cli(*arguments):
+    """In the test's own process, which spares it the seconds that the imports take."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
+    return done
+
+
+def spawned(*arguments, check=True):
     done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300)
     assert not check or done.returncode == 0, done.stderr
     return done

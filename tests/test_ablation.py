@@ -10,7 +10,7 @@ import optuna
 import pytest
 import safetensors.torch
 import torch
-from helpers import ABLATION, cli, scored, write_study
+from helpers import ABLATION, cli, scored, spawned, write_study
 
 import lspsearch
 from lspsearch import UserError
@@ -180,7 +180,7 @@ def test_a_narrow_terminal_cuts_no_number_name_or_verdict(ablation, monkeypatch)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "50")
-    shown = cli("results", ablation).stdout
+    shown = spawned("results", ablation).stdout
     for row in results.trials[1:]:
         assert re.search(f"{row.variant} .*{re.escape(f'{row.difference_high:+.2f}')} +{row.verdict}", shown)
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import STUDY, cli
+from helpers import STUDY, spawned
 
 import lspsearch
 from lspsearch import UserError
@@ -91,7 +91,7 @@ def test_a_limit_that_only_the_smallest_network_meets_is_accepted(study, inline)
 
 
 def test_the_command_line_exits_2_with_one_message(study):
-    done = cli("run", study, "--set", "training.stpes=1", check=False)
+    done = spawned("run", study, "--set", "training.stpes=1", check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith("error: --set: training.stpes: unknown key")
     assert done.stderr.count("\n") == 1

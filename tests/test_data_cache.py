@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import STUDY, bands, check, cli, photo, save, trainings, write_camvid, write_pairs
+from helpers import STUDY, bands, check, photo, save, spawned, trainings, write_camvid, write_pairs
 
 import lspsearch
 from lspsearch import UserError
@@ -93,11 +93,11 @@ def test_an_interrupted_build_leaves_nothing(monkeypatch):
 def test_listing_and_clearing():
     write_pairs([bands(0, 1)])
     folder = cache.prepare(check(), SIZE, Progress()).folder
-    assert f"{Path('data').resolve()} at 32x48" in cli("cache", "list").stdout
+    assert f"{Path('data').resolve()} at 32x48" in spawned("cache", "list").stdout
     with folders.in_use():
-        assert "in use" in cli("cache", "clear", check=False).stderr
-    assert cli("cache", "clear", "../../data", check=False).returncode == 2
-    cli("cache", "clear", "decoded")
+        assert "in use" in spawned("cache", "clear", check=False).stderr
+    assert spawned("cache", "clear", "../../data", check=False).returncode == 2
+    spawned("cache", "clear", "decoded")
     assert not folder.exists()
     assert [entry.name.split("/")[0] for entry in folders.entries()] == ["scans"]
 

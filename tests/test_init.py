@@ -20,7 +20,7 @@ def known_speed(monkeypatch):
     monkeypatch.setattr(sizing, "_cost", lambda source, space, size: (0.04 * size.height * size.width / 43200, 1.5))
 
 
-def test_init_then_run_and_what_was_left_out_reaches_the_console_and_the_report():
+def test_init_then_run_and_what_was_left_out_reaches_the_console_and_the_report(inline):
     write_pairs([bands(0, 255)] * 10, "images/p{n}.png", "masks/p{n}.png", [""])
     save(Path("data/masks/p3.png"), bands(0, 255, size=(8, 8)))
     assert "Left out: images/p3.png" in cli("init", "data", "--time", "2m").stdout

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import cli, space_of
+from helpers import space_of, spawned
 
 import lspsearch
 from benchmarks import whole_count
@@ -50,8 +50,8 @@ def test_it_is_searched_by_real_workers_and_read_without_its_code(study):
     assert results.definition["training"]["delay"] == 0
     Path("my_blocks.py").write_text("open('ran', 'w')")
     ghost = next(row for row in results.trials if row.parameters["type"] == "my_blocks.Ghost")
-    assert "type: my_blocks.Ghost" in cli("show", f"{study}:{ghost.number}").stdout
-    cli("report", study)
+    assert "type: my_blocks.Ghost" in spawned("show", f"{study}:{ghost.number}").stdout
+    spawned("report", study)
     assert not Path("ran").exists()
     Path("my_blocks.py").write_text(CODE.replace("ReLU", "SiLU"))
     with pytest.raises(UserError, match=r"space\.code\.my_blocks\.Ghost: was"):

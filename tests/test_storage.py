@@ -12,7 +12,7 @@ from pathlib import Path
 import optuna
 import psutil
 import pytest
-from helpers import ABLATION, COMMAND, STUDY, cli, trainings
+from helpers import ABLATION, COMMAND, STUDY, spawned, trainings
 from sqlalchemy import Engine, create_engine, event, inspect, text
 from sqlalchemy.exc import OperationalError
 
@@ -295,6 +295,6 @@ def test_a_password_is_in_no_error(study, storage):
     "words", [["results", "{}"], ["run", "{}"], ["run", "study.yaml", "storage={}"], ["run", "x", "--workers", "{}"]]
 )
 def test_a_url_in_the_wrong_place_is_not_echoed(study, words):
-    done = cli(*(word.format("postgresql://me:hunter2@127.0.0.1/db") for word in words), check=False)
+    done = spawned(*(word.format("postgresql://me:hunter2@127.0.0.1/db") for word in words), check=False)
     assert done.returncode == 2
     assert "hunter2" not in done.stdout + done.stderr

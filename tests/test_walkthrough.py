@@ -7,11 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import write_camvid
-from typer.testing import CliRunner
+from helpers import cli, write_camvid
 
 import lspsearch
-from lspsearch.cli import app
 
 ROOT = Path(__file__).parent.parent
 SMALL = ["training.steps=2", "training.batch=2", "search={trials: 1, confirm: 0, sampler: random}", "baselines=[]"]
@@ -32,7 +30,7 @@ def run_all(page):
             subprocess.run([sys.executable, "-I", *words], check=True, capture_output=True)
         elif program == "lspsearch":
             words += [word for change in SMALL * (words[0] == "run") for word in ("--set", change)]
-            assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0, line
+            cli(*words)
         else:
             others.append([program, *words])
     return others
