@@ -60,12 +60,12 @@ def test_workers_come_and_go_and_the_scores_are_a_local_runs(study, tmp_path, re
 
 
 def test_a_target_of_other_hardware_is_refused(monkeypatch):
-    ours = admission.latency.bench_for(ProfileSettings(), argument(""))
-    admission.is_bench(ProfileSettings(), argument(""), ours)
+    ours = admission.latency.bench_for(on_cpu := ProfileSettings(device="cpu"), argument(""))
+    admission.is_bench(on_cpu, argument(""), ours)
     monkeypatch.setattr(machine, "processor_name", lambda: "Cortex-A76")
     for hardware_alone in (False, True):
         with pytest.raises(UserError, match=r"it would time on Cortex-A76.*the study's timings are from"):
-            admission.is_bench(ProfileSettings(), argument(""), ours, hardware_alone)
+            admission.is_bench(on_cpu, argument(""), ours, hardware_alone)
 
 
 def test_mistakes(study, monkeypatch):
