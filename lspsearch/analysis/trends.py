@@ -36,7 +36,9 @@ def progress(results: Results) -> Progress:
     cost, scores = results.first_cost, np.array([row.search_miou for row in rows], float)
     costs = np.array([getattr(row, cost) if cost else 1 for row in rows])
     budgets = np.geomspace(costs.min(), costs.max(), 256) * (1 + 1e-9)
-    best = np.maximum.accumulate(np.where(costs[:, None] <= budgets, scores[:, None], scores.min()))
+    affordable = costs[:, None] <= budgets
+    offered = np.where(affordable, scores[:, None], scores.min())
+    best = np.maximum.accumulate(offered)
     return Progress(np.array([row.elapsed_s for row in rows], float), best[:, -1], best.mean(1), cost)
 
 

@@ -160,7 +160,8 @@ def _name(pair: Pair) -> str:
 def _values(mask: pictures.Mask) -> list[tuple[int, int, int, int]]:
     pixels, corner = mask.values, mask.values[:-1, :-1]
     counts = _histogram(pixels.ravel())
-    inside = _histogram(corner[(corner == pixels[1:, :-1]) & (corner == pixels[:-1, 1:])])
+    as_below, as_beside = corner == pixels[1:, :-1], corner == pixels[:-1, 1:]
+    inside = _histogram(corner[as_below & as_beside])
 
     if mask.kind == "rgb" and len(counts) > 256 and sum(inside.values()) < 0.2 * pixels.size:
         raise ValueError("looks like a photograph, not like labels")

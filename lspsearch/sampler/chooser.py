@@ -173,7 +173,8 @@ class Chooser:
     def _costs(self, known: Sequence[Known]) -> np.ndarray:
         """From 0 to 1 within the limits, on a log scale where all are positive."""
         costs = np.array([*self.scale, *(one.costs for one in known)], float)
-        costs[1, : len(self.limits)] = np.minimum(costs[1, : len(self.limits)], self.limits)
+        highest = costs[1, : len(self.limits)]
+        np.minimum(highest, self.limits, out=highest)
         positive = costs[0] > 0
         costs[:, positive] = np.log(np.maximum(costs, costs[0])[:, positive])
         return ((costs[2:] - costs[0]) / np.maximum(costs[1] - costs[0], 1e-12)).clip(0, 1)
