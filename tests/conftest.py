@@ -15,6 +15,10 @@ from lspsearch.profiling import latency
 gc.set_threshold(50_000)  # as the command line does: each full collection walks all of torch's objects
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest, and then Python, would search all that the tests loaded for garbage, several times
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -61,6 +65,7 @@ def postgres():
 def inline(monkeypatch):
     """Runs jobs in the test's own process, with brief timings. Returns the list of jobs run."""
     monkeypatch.setattr(latency, "_SECONDS", 0)
+    monkeypatch.setattr(latency, "_MIN_TURNS", 2)
     monkeypatch.setattr(latency, "_warm_up", lambda _: (0, 1))
     monkeypatch.setattr(placement, "Local", InlineWorkers)
     monkeypatch.setattr(InlineWorkers, "jobs", [])

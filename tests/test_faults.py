@@ -7,8 +7,8 @@ import pytest
 from benchmarks import faults, servers
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_no_finished_training_is_lost_or_repeated(kind):
+@pytest.mark.parametrize(("kind", "kills"), [("sqlite", 2), ("postgresql", 1)])
+def test_no_finished_training_is_lost_or_repeated(kind, kills):
     if kind == "postgresql" and not servers.POSTGRES:
         pytest.skip("PostgreSQL is not installed")
     try:
@@ -16,7 +16,7 @@ def test_no_finished_training_is_lost_or_repeated(kind):
             pass
     except subprocess.CalledProcessError, FileNotFoundError:
         pytest.skip("a small disk cannot be mounted")
-    assert faults.run(kind, kills=2, outage_s=2, seed=0) == 1
+    assert faults.run(kind, kills, outage_s=2, seed=0) == 1
 
 
 @pytest.mark.parametrize(

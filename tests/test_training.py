@@ -337,4 +337,4 @@ def test_far_sight_matters_on_the_synthetic_data():
 
 def test_real_camvid_is_learnt(real_data):
     cache = cache_of("camvid", f"data.path={real_data / 'camvid'}")
-    assert miou(train(preset("regseg-cpu"), cache, recipe(steps=100), Compute("cpu", "fp32", 2), 0)) > 43
+    assert miou(train(preset("regseg-cpu"), cache, recipe(steps=100), CPU, 0)) > 43
