@@ -4,7 +4,7 @@ import json
 
 import pytest
 import torch
-from helpers import cli, preset, shipped_space
+from helpers import preset, shipped_space, spawned
 from torch import nn
 
 import lspsearch
@@ -22,9 +22,9 @@ def parameters(module):
 
 
 def test_regseg_through_the_command_line():
-    [found] = json.loads(
-        cli("profile", "regseg", "--input", "1024x2048", "--classes", 19, "--no-latency", "--json").stdout
-    )
+    done = spawned("profile", "regseg", "--input", "1024x2048", "--classes", 19, "--no-latency", "--json")
+    assert done.stderr == ""
+    [found] = json.loads(done.stdout)
     assert found["params"] == 3_334_951
     assert round(found["gflops"] * 1e9) == 39_077_228_288
     assert round(found["gflops_thop"], 3) == 39.340

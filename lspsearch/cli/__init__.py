@@ -20,7 +20,8 @@ def main() -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     finally:
-        gc.freeze()  # or the exit would begin with a search for garbage among all that was loaded
+        if "triton" not in sys.modules:  # torch may load it, and it reports what is not collected as leaks
+            gc.freeze()  # or the exit would begin with a search for garbage among all that was loaded
 
 
 def _refuse_stray_passwords(words: list[str]) -> None:
