@@ -1,4 +1,6 @@
+import atexit
 import gc
+import math
 import os
 import sqlite3
 from pathlib import Path
@@ -10,13 +12,14 @@ from sqlalchemy import Engine, event
 from benchmarks import servers
 from benchmarks.simulated import InlineWorkers
 from lspsearch.planning import placement
-from lspsearch.profiling import latency
+from lspsearch.profiling import anchor, latency
 
 gc.set_threshold(50_000)  # as the command line does: each full collection walks all of torch's objects
 
 
 def pytest_sessionfinish():
-    gc.freeze()  # or pytest, and then Python, would search all that the tests loaded for garbage, several times
+    gc.freeze()  # or pytest would search all that the tests loaded for garbage, several times
+    atexit.register(gc.unfreeze)  # triton reports what is never collected as leaks
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -66,6 +69,7 @@ def inline(monkeypatch):
     """Runs jobs in the test's own process, with brief timings. Returns the list of jobs run."""
     monkeypatch.setattr(latency, "_SECONDS", 0)
     monkeypatch.setattr(latency, "_MIN_TURNS", 2)
+    monkeypatch.setattr(anchor, "_TOLERANCE", math.inf)  # so studies share one scale, however busy the machine is
     monkeypatch.setattr(latency, "_warm_up", lambda _: (0, 1))
     monkeypatch.setattr(placement, "Local", InlineWorkers)
     monkeypatch.setattr(InlineWorkers, "jobs", [])
