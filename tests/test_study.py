@@ -68,9 +68,9 @@ def test_a_latency_limit_that_no_trial_meets_ends_with_the_fastest_and_within_th
 
 
 def test_a_study_that_has_met_its_latency_limit_resumes_on_a_busy_machine(study, monkeypatch):
-    lspsearch.run(study, ["limits.latency_ms=500", "search.trials=1"])
-    monkeypatch.setattr(jobs.latency, "glance", lambda *_: 5000)
-    assert len(lspsearch.run(study, ["limits.latency_ms=500", "search.trials=2"]).trials) == 2
+    lspsearch.run(study, ["limits.latency_ms=1e6", "search.trials=1"])
+    monkeypatch.setattr(jobs.latency, "glance", lambda *_: 1e7)
+    assert len(lspsearch.run(study, ["limits.latency_ms=1e6", "search.trials=2"]).trials) == 2
 
 
 def test_a_preset_is_a_space_of_one_network(study):
@@ -136,11 +136,11 @@ def test_threads_stay_as_they_were_when_the_study_was_created(study, monkeypatch
 def test_limits_are_checked_before_training(study, inline, monkeypatch):
     def profile(architecture, *rest):
         slow = architecture.stages[-1].blocks[-1].type == "lsp"
-        return real(architecture, *rest)[0], Timing(1e6 if slow else 1, 0, 1, 1, 1)
+        return real(architecture, *rest)[0], Timing(1e12 if slow else 1, 0, 1, 1, 1)
 
     real = jobs.profile
     monkeypatch.setattr(jobs, "profile", profile)
-    results = lspsearch.run(study, ["limits.latency_ms=500", "search.trials=2", "search.sampler=random"])
+    results = lspsearch.run(study, ["limits.latency_ms=1e6", "search.trials=2", "search.sampler=random"])
     complete = [row for row in results.trials if row.state == "COMPLETE"]
     rejected = [row for row in results.trials if row.state == "PRUNED"]
     assert [row.parameters["ratio"] for row in complete] == [0, 0]

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ import lspsearch
 
 ROOT = Path(__file__).parent.parent
 SMALL = ["training.steps=2", "training.batch=2", "search={trials: 1, confirm: 0, sampler: random}", "baselines=[]"]
+AT_ANY_SPEED = {"--time": "1s", "--max-latency": "100000"}
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -25,7 +27,8 @@ def run_all(page):
     """Returns the commands that are not ours."""
     others = []
     for line in "".join(blocks(page, "sh")).splitlines():
-        program, *words = shlex.split(re.sub(r"--time \w+", "--time 1s", line), comments=True)
+        program, *words = shlex.split(line, comments=True)
+        words = [AT_ANY_SPEED.get(before, word) for before, word in pairwise([program, *words])]
         if program == "python3":
             subprocess.run([sys.executable, "-I", *words], check=True, capture_output=True)
         elif program == "lspsearch":
