@@ -55,6 +55,8 @@ def waits():
         printed, seconds = timed(subprocess.check_output, [*COMMAND, "results", "large", "--format", form])
         print(f"results as {form}: {seconds:.2f} s for {len(printed) / 1e6:.1f} MB", flush=True)
         ratios[f"results, {form}"] = 3 / seconds
+    page, seconds = timed(subprocess.check_output, [*COMMAND, "report", "large"])
+    print(f"report: {seconds:.1f} s for {Path(page.decode().strip()).stat().st_size / 1e6:.1f} MB", flush=True)
     # The study was filled at random, so the cost-aware sampler has the space's parts to time when it first resumes.
     for case in ("random", "tpe", "cost-aware, the first time", "cost-aware"):
         if case != "cost-aware":
