@@ -151,6 +151,14 @@ def test_bad_cards_fail_no_job(checked):
     assert [bool(worker.roles) for worker in bad] == [not checked] * 2
 
 
+def test_a_job_spends_one_try_on_each_bad_card():
+    with pools.Pool(Progress()) as pool:
+        for worker in (workers := [*(Fake(name, process.Crash("CUDA error")) for name in "xy"), Fake("good", "done")]):
+            pool.add(worker)
+        assert results(pool, only=pow) == {"only": "done"}
+    assert [len(worker.jobs) for worker in workers] == [1, 1, 1]
+
+
 def test_a_job_that_waits_for_a_worker_is_no_work_to_lose():
     with pools.Pool(Progress()) as pool:
         pool.add(leaving := Fake("leaving", UserError("its disk is full")))

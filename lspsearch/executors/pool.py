@@ -154,7 +154,7 @@ class Pool:
             if not self._idle:
                 break
             able = [worker for worker in self._threads if order.role in worker.roles]
-            if len(order.crashed_at) == TRIES - 1:  # a bad card is the first to be idle again, and must fail no trial
+            if order.crashed_at:  # a bad card is the first to be idle again, and must fail no trial
                 others = [worker for worker in able if worker.place not in order.crashed_at]
                 able = [worker for worker in others if not self._streaks[worker]] or others or able
             if worker := next((worker for worker in reversed(self._idle) if worker in able), None):
