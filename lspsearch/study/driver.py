@@ -12,6 +12,7 @@ from lspsearch.executors import jobs, spool
 from lspsearch.planning.candidate import Candidate
 from lspsearch.progress import Progress, Status
 from lspsearch.storage.link import Link
+from lspsearch.study import interrupts
 from lspsearch.study.ledger import Ledger
 
 _TRUNK = "trunk "
@@ -64,17 +65,20 @@ class Driver:
         self.failed: dict[str, str] = {}
 
     def run(self, tick: Callable[[], None] = lambda: None) -> None:
-        while True:
-            while len(self.waiting) < self.pool.count and (
-                task := self.ready.popleft() if self.ready else self.agenda.next(self._unfinished())
-            ):
-                self._advance(task)
-            self.progress.update(self.agenda.status(self._unfinished()))
-            if not self.waiting:
-                break
-            for key, result in self.pool.finished(self.waiting, timeout_s=0.5):
-                self._receive(key, result)
-            tick()
+        with interrupts.deferred() as stop_if_asked:
+            while True:
+                while len(self.waiting) < self.pool.count and (
+                    task := self.ready.popleft() if self.ready else self.agenda.next(self._unfinished())
+                ):
+                    self._advance(task)
+                    stop_if_asked()
+                self.progress.update(self.agenda.status(self._unfinished()))
+                if not self.waiting:
+                    break
+                for key, result in self.pool.finished(self.waiting, timeout_s=0.5):
+                    self._receive(key, result)
+                tick()
+                stop_if_asked()
 
     def _advance(self, task: Task) -> None:
         """Starts the first job whose result is not stored, or ends the task."""
